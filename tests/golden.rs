@@ -4,13 +4,13 @@
 use crate::support::repository;
 use freshet_federation::frames::{self, *};
 use freshet_federation::interest::{Interest, packing};
-use freshet_federation::internal::*;
-use freshet_federation::queries::*;
-use freshet_federation::*;
+use freshet_federation::internal::{Charter, ShelfRequest, *};
+use freshet_federation::queries::{CheckpointId, *};
+use freshet_federation::{Grants, Lead, *};
 use freshet_model::results::{LateRows, Progress};
 use freshet_model::table::EventTime;
 use freshet_model::{Batch, Bitmap, Change, Column, DataType, Expr, Field, Segment, Table, Values};
-use freshet_store::log::{LogReader, StreamLog};
+use freshet_store::log::{LogReader, Receipt, Retention, StreamLog};
 use freshet_store::{Folder, wire};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -59,13 +59,14 @@ fn presence() -> Presence {
     Presence { node: [2; 32], addresses: vec!["/ip4/127.0.0.1/tcp/7400".to_owned()] }
 }
 
-/// A record of every kind.
+/// The records of a founder with a stream and a processor.
 fn directory() -> Directory {
     let value = Expr::column(0, DataType::Timestamp(3));
     let event_time =
         Some(EventTime { column: "c0".to_owned(), value, delay: 5, idle_timeout: None });
     let table = Table { event_time, ..Table::new("t", rows().0) };
-    let stream = Registration { nonce: [3; 16], table, at: 9 };
+    let stream =
+        Registration { nonce: [3; 16], table, at: 9, grants: Default::default(), restored: None };
     let mut directory = Directory::found(&key(), "a", 8);
     let elsewhere = Presence { node: [5; 32], ..presence() };
     let processor = Enrolment { name: "p".to_owned(), presence: elsewhere, invitation: [6; 16] };
@@ -89,10 +90,83 @@ fn batch() {
 fn stream_log() {
     let (scratch, (schema, batch)) = (tempfile::tempdir().unwrap(), rows());
     let segment = Segment { offsets: 0..2, batch, watermark: 7 };
-    StreamLog::open(scratch.path(), 1 << 20).unwrap().append(&segment, 99).unwrap();
-    golden("log-1.bin", &fs::read(scratch.path().join("00000000000000000000.log")).unwrap());
-    let entry = LogReader::new(scratch.path(), &schema, &[0, 1, 2, 3, 4], 0).read().unwrap();
-    assert_eq!((entry.segment, entry.stored_at), (segment, 99));
+    let (file, retention) =
+        (scratch.path().join("00000000000000000000.log"), Retention::of_bytes(1 << 20));
+    let open = || StreamLog::open(scratch.path(), retention).unwrap();
+    let read =
+        |from| LogReader::new(scratch.path(), &schema, &[0, 1, 2, 3, 4], from).read().unwrap();
+    let receipt = Receipt { publisher: [4; 16], rows: 5 };
+    open().append(&segment, &[receipt], 99).unwrap();
+    golden("log-2.bin", &fs::read(&file).unwrap());
+    assert_eq!(
+        (read(0).segment, read(0).stored_at, open().rows_of(&[4; 16])),
+        (segment.clone(), 99, 5)
+    );
+
+    // One of version 1 is read as it is, and goes on in a new file.
+    fs::copy(repository().join("tests/golden/log-1.bin"), &file).unwrap();
+    let next = Segment { offsets: 2..4, ..segment.clone() };
+    open().append(&next, &[receipt], 100).unwrap();
+    assert_eq!([read(0).segment, read(2).segment], [segment, next]);
+    golden("log-summary-1.bin", &fs::read(scratch.path().join("summary")).unwrap());
+    assert_eq!(open().extent().offsets, 0..4);
+}
+
+#[test]
+fn records_of_trust_and_succession() {
+    let mut known = directory();
+    let (own, other) = (key().id(), EntityKey::from_seed(&[2; 32]).id());
+    let mut stream = known.registration(known.streams()[0].id).unwrap().clone();
+    stream.grants = Grants {
+        readers: vec![(other, Some(vec![1]))],
+        publishers: vec![[7; 16]],
+        alterers: vec![],
+    };
+    stream.restored = Some(11);
+    let facts = [
+        Fact::Removal(other),
+        Fact::Client(Enrolment { name: "c".to_owned(), presence: presence(), invitation: [7; 16] }),
+        Fact::Dismissal([5; 32]),
+        Fact::Lead(Lead { entity: own, term: 10 }),
+        Fact::Restoration(11),
+        Fact::Registration(stream.clone().into()),
+    ];
+    let records = Vec::from_iter(facts.iter().map(|fact| known.state(&key(), fact)));
+    known.merge(frames::decode(&golden("trust-1.bin", &frames::encode(&records))).unwrap().0);
+    let member = known.member(own).unwrap();
+    assert_eq!((member.term, member.processors.len(), member.clients.len()), (10, 0, 1));
+    assert_eq!(known.registration(known.streams()[0].id), Some(&stream));
+    let shelf = |request| Request::Internal(Internal::Shelf("s".into(), request));
+    let http = HttpRequest { method: "GET".into(), target: "/".into(), content_type: None };
+    let requests = vec![
+        Request::Client(http),
+        Request::Introduce,
+        Request::Rekey([1; 32], vec![2]),
+        Request::Internal(Internal::Adopt),
+        shelf(ShelfRequest::Put("p".into())),
+        shelf(ShelfRequest::Get("g".into())),
+        shelf(ShelfRequest::Prune { round: 3, oldest: 2 }),
+        shelf(ShelfRequest::Clear),
+    ];
+    messages("trust-requests-1.bin", requests);
+}
+
+#[test]
+fn checkpoint() {
+    use freshet_store::checkpoint::{BinCopy, Cue, LaneEntry, Manifest, Position};
+    let sources = vec![Position { offset: 3, watermark: -4, ended: true, first_row: Some(1) }];
+    let lanes = vec![LaneEntry { operator: 5, lane: 1, since: Some(2) }];
+    let manifest = Manifest { round: 7, plan: [1; 32], component: [2; 32], sources, lanes };
+    let bins = vec![BinCopy { bin: 200, is_change: true, state: &[1, 2] }];
+    let script = vec![
+        Cue::Watermark { input: 1, watermark: 2, now: 3 },
+        Cue::Tick { now: 4 },
+        Cue::Load(200),
+        Cue::Push { input: 0, rows: &[5], now: 6 },
+    ];
+    let parts = (manifest, bins, script);
+    let kept = golden("checkpoint-1.bin", &freshet_store::seal(&parts));
+    assert_eq!(parts, freshet_store::unseal(&kept, "checkpoint".as_ref()).unwrap());
 }
 
 #[test]
@@ -196,7 +270,15 @@ fn link_messages() {
             [
                 Internal::Session(vec![1]),
                 Internal::Knock(presence().addresses),
-                Internal::Brief(Brief { roster, holds, noted: vec![(3, point)] }),
+                Internal::Brief(Brief {
+                    roster,
+                    holds,
+                    noted: vec![(3, point)],
+                    charter: Some(Charter {
+                        options: vec![("k".into(), "v".into())],
+                        is_drained: true,
+                    }),
+                }),
                 Internal::Leave,
                 Internal::Http(HttpRequest { method: text(), target: text(), content_type: None }),
             ],
@@ -232,14 +314,17 @@ fn session(stream: StreamId, point: Point) {
         allowed: Some(vec![stream.owner]),
         standing: standing.clone(),
         replay: Some(Replay { from: vec![origin], until: vec![point] }),
+        resume: Some(CheckpointId { run: 8, round: 9 }),
     };
-    suspended_query(request.clone(), point);
+    query_journal(request.clone(), point);
     let starts = [Start::Now, Start::Oldest, Start::Time(-1), Start::Offset(2)];
     let orders = [
         Order::Start(request.into()),
         Order::Credit(300),
         Order::Hold { round: 1, at: Some(vec![point]) },
         Order::Release,
+        Order::Retain(5),
+        Order::Discard(6),
         Order::Stop,
         Order::Settle { run: 2, standing: standing.clone() },
         Order::Recall { stream, from: 3, time: -4 },
@@ -248,9 +333,14 @@ fn session(stream: StreamId, point: Point) {
         Order::Survey(stream),
     ];
     let progress = Progress { offsets: vec![2], watermark: 3 };
-    let milestone = Some(Milestone { cut: vec![point], results: 4, late_rows: 5 });
+    let milestone = Some(Milestone {
+        cut: vec![point],
+        results: 4,
+        late_rows: 5,
+        checkpoint: Some(CheckpointId { run: 6, round: 7 }),
+    });
     let notices = [
-        Notice::Accepted { engine: text() },
+        Notice::Accepted { engine: text(), checkpoints: true },
         Notice::Refused(text()),
         Notice::Report,
         Notice::Marks(vec![(1, Mark { progress, milestone })]),
@@ -264,24 +354,38 @@ fn session(stream: StreamId, point: Point) {
     messages("session", (orders, starts.map(|start| Order::Locate(stream, start)), notices));
 }
 
-fn suspended_query(request: QueryRequest, point: Point) {
-    use freshet_federation::suspended::{Base, Results, Suspended, TableCopy};
-    let (progress, late) = (Progress { offsets: vec![2], watermark: 3 }, LateRows::default());
-    let query = Suspended {
-        request,
-        host: key().id(),
-        engine: "x".to_owned(),
-        results: Results { before: 1, frames: vec![(vec![2], 3)], progress: Some(progress), late },
-        warnings: vec![u64::MAX],
-        base: Some(Base { cut: vec![point], late_rows: 4 }),
-        since: Some(vec![vec![5, 6]]),
-        table: Some(TableCopy { digest: 7, rows: Some(vec![(vec![8], 9)]) }),
+fn query_journal(request: QueryRequest, point: Point) {
+    use freshet_federation::journal::{Base, Entry, Opening, Place, TableCopy};
+    use freshet_store::tape::{self, Group, Tape};
+    let (host, origins, standing) = (key().id(), request.origins.clone(), request.standing.clone());
+    let checkpoint = request.resume.map(|id| (host, id));
+    let entries = [
+        Entry::Reset,
+        Entry::Begin(Box::new(Opening {
+            request,
+            is_detached: true,
+            client: Some([1; 16]),
+            before: 2,
+        })),
+        Entry::Frame(3),
+        Entry::Place(Place { host, engine: "x".to_owned(), standing }),
+        Entry::Base(Base { cut: vec![point], origins, results: 4, late_rows: 5, checkpoint }),
+        Entry::Late(LateRows { rows: 6, delay_to_keep: 7 }),
+        Entry::Table(TableCopy { digest: 7, rows: Some(vec![(vec![8], 9)]) }),
+        Entry::Ended(Report::Finished),
+        Entry::Forgotten,
+    ];
+    let (file, mut group, mut read) =
+        (tempfile::NamedTempFile::new().unwrap(), Group::default(), vec![]);
+    entries.iter().for_each(|entry| group.add(&[&frames::encode(&(1_u64, entry))]));
+    Tape::create(file.path().into()).unwrap().append(&group, false).unwrap();
+    golden("queries-1.tape", &fs::read(&file).unwrap());
+    let take = |entry: &[u8]| {
+        read.push(frames::decode::<(u64, Entry)>(entry).unwrap().0.1);
+        Ok(())
     };
-    let (scratch, queries) = (tempfile::tempdir().unwrap(), vec![query]);
-    let folder = Folder::at(scratch.path());
-    folder.save("queries", &queries).unwrap();
-    golden("suspended-1.bin", &folder.read("queries").unwrap().unwrap());
-    assert_eq!(folder.load("queries").unwrap(), Some(queries));
+    tape::read(file.path(), take).unwrap();
+    assert_eq!(read, entries);
 }
 
 #[test]

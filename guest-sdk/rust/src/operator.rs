@@ -94,6 +94,16 @@ pub trait Operator {
         Err(Error("state was given to an operator that keeps none".into()))
     }
 
+    /// What has changed in a bin since this was last called for it, or `None` if it cannot tell.
+    /// Checkpoints then take the whole bin.
+    fn copy_changes(&mut self, _bin: u8) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
+    /// Applies changes that are not empty, to the bin as it was before them.
+    fn load_changes(&mut self, _bin: u8, _changes: &[u8]) -> Result<()> {
+        Err(Error("this operator takes only whole copies of a bin".into()))
+    }
     fn drop_bin(&mut self, _bin: u8) {}
 
     /// Roughly the memory that its state takes.

@@ -18,11 +18,14 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 struct Node {
     process: Running,
     portal: Portal,
+    settings: Vec<String>,
 }
 
 /// Nodes are known by their names. An entity's head has the entity's.
 pub struct Federation {
     nodes: BTreeMap<String, Node>,
+    /// The network namespace and address of each node that is not on loopback.
+    pub places: BTreeMap<String, (String, String)>,
     founder: Option<String>,
     freshet: PathBuf,
     /// Last, so that the nodes have stopped when it is removed.
@@ -32,7 +35,13 @@ pub struct Federation {
 impl Federation {
     pub fn new(freshet: &Path) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        Ok(Self { nodes: BTreeMap::new(), founder: None, freshet: freshet.into(), folder })
+        Ok(Self {
+            nodes: BTreeMap::new(),
+            places: BTreeMap::new(),
+            founder: None,
+            freshet: freshet.into(),
+            folder,
+        })
     }
 
     /// Starts an entity's head. The first is the founder. `settings` are `KEY=VALUE`.
@@ -53,13 +62,49 @@ impl Federation {
         self.start(name, settings)
     }
 
+    /// Kills the node if it runs, and starts it as before.
+    pub fn restart(&mut self, name: &str) -> Result<()> {
+        let settings = self.nodes.remove(name).map(|node| node.settings).unwrap_or_default();
+        self.start(name, &Vec::from_iter(settings.iter().map(String::as_str)))
+    }
+
+    pub fn signal(&self, node: &str, signal: i32) -> Result<()> {
+        self.node(node).map(|node| node.process.signal(signal))
+    }
+
+    /// An error, with the end of its log, if the node has exited.
+    pub fn check_alive(&mut self, name: &str) -> Result<()> {
+        let exit = self.nodes.get_mut(name).map(|node| node.process.0.try_wait()).transpose()?;
+        let Some(exit) = exit.flatten() else { return Ok(()) };
+        let log = fs::read_to_string(self.path(&format!("{name}-node.log")))?;
+        bail!(
+            "node `{name}` ended with {exit}: {}",
+            &log[log.ceil_char_boundary(log.len().saturating_sub(600))..]
+        )
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Leaves the folders and logs behind, and says where.
+    pub fn keep_folder(&mut self) -> &Path {
+        self.folder.disable_cleanup(true);
+        self.folder.path()
+    }
+
     fn start(&mut self, name: &str, settings: &[&str]) -> Result<()> {
-        let mut arguments = vec!["node", "--listen", "/ip4/127.0.0.1/tcp/0"];
+        let host = self.places.get(name).map_or("127.0.0.1", |(_, address)| address);
+        let listen = format!("/ip4/{host}/tcp/0");
+        let mut arguments = vec!["node", "--listen", &listen];
         arguments.extend(settings.iter().flat_map(|setting| ["--set", setting]));
         let (process, line) = self.until_first_line(name, &arguments)?;
         let url = line.strip_prefix("ready ").with_context(|| format!("`{name}` said `{line}`"))?;
         let portal = Portal::new(url, &self.run(name, &["token"])?);
-        self.nodes.insert(name.into(), Node { process, portal });
+        self.nodes.insert(
+            name.into(),
+            Node { process, portal, settings: settings.iter().map(|it| it.to_string()).collect() },
+        );
         Ok(())
     }
 
@@ -79,6 +124,10 @@ impl Federation {
     /// A `freshet` command with a node's `--dir`.
     pub fn command(&self, node: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.freshet);
+        if let Some((namespace, _)) = self.places.get(node) {
+            command = Command::new("ip");
+            command.args(["netns", "exec", namespace]).arg(&self.freshet);
+        }
         command.args(arguments).arg("--dir").arg(self.folder.path().join(node));
         command.stdin(Stdio::null());
         command
@@ -93,7 +142,9 @@ impl Federation {
     pub fn until_first_line(&self, node: &str, arguments: &[&str]) -> Result<(Running, String)> {
         let log = self.folder.path().join(format!("{node}-{}.log", arguments[0]));
         let mut command = self.command(node, arguments);
-        command.stdout(Stdio::piped()).stderr(File::create(&log)?);
+        command
+            .stdout(Stdio::piped())
+            .stderr(File::options().append(true).create(true).open(&log)?);
         let mut child = Running(process::spawn(&mut command)?);
         let first = BufReader::new(child.0.stdout.as_mut().context("no pipe")?).lines().next();
         match first {

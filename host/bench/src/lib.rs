@@ -5,6 +5,7 @@ mod allocation;
 mod engines;
 mod entity;
 mod events;
+mod faults;
 mod federation;
 mod latency;
 mod markdown;
@@ -15,6 +16,7 @@ mod overlay;
 mod parts;
 mod portal;
 mod process;
+mod soak;
 mod startup;
 pub mod statistics;
 
@@ -60,6 +62,10 @@ enum Benchmark {
     Engines(engines::Args),
     /// Time users' functions in each language, beside the same code built natively
     Operators(operators::Args),
+    /// Kill, freeze and cut off real nodes under load, and measure checkpoints and recovery
+    Faults(faults::Args),
+    /// Start and stop queries for a long time, and watch the nodes' memory and open files
+    Soak(soak::Args),
 }
 
 /// Runs one benchmark on the given `freshet` binary, and prints its figures as Markdown.
@@ -76,6 +82,8 @@ pub fn run(args: Args, freshet: &Path) -> Result<()> {
         Benchmark::Operators(args) => {
             operators::measure(&args, freshet)?.map_or(Ok(()), |figures| publish(&figures, json))
         }
+        Benchmark::Faults(args) => publish(&faults::measure(&args, freshet)?, json),
+        Benchmark::Soak(args) => publish(&soak::measure(&args, freshet)?, json),
         Benchmark::Overlay(args) => publish(&overlay::measure(&args, freshet)?, json),
     }
 }

@@ -32,6 +32,13 @@ pub struct Report {
 /// A child process that is killed when dropped.
 pub struct Running(pub Child);
 
+impl Running {
+    /// It must not have been waited for.
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: `kill` takes no pointers, and the id is still that of this child.
+        unsafe { libc::kill(self.0.id() as libc::pid_t, signal) };
+    }
+}
 impl Drop for Running {
     fn drop(&mut self) {
         // Either fails only if it has been waited for already.

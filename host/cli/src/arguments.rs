@@ -70,3 +70,19 @@ pub fn split_pair(text: &str) -> Result<(String, String), String> {
     let (name, value) = pair.ok_or("write a name, `=` and a value")?;
     Ok((name.to_owned(), value.to_owned()))
 }
+
+pub fn parse_time(text: &str) -> Result<std::time::Duration, &'static str> {
+    freshet_node::Options::duration(text).ok_or("give a length of time, such as 30s, 24h or 7d")
+}
+
+/// The same, or 0.
+pub fn parse_patience(text: &str) -> Result<std::time::Duration, &'static str> {
+    if matches!(text, "0" | "0s") { Ok(Default::default()) } else { parse_time(text) }
+}
+
+#[derive(clap::Args)]
+pub struct RetryArgs {
+    /// How long to wait for a node that is lost, and then go on with the next result
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_patience)]
+    pub retry_for: std::time::Duration,
+}

@@ -1,5 +1,6 @@
 //! The `dataflow` that an adapter imports: starts queries on the entity's processors.
 
+use crate::checkpoint::Resume;
 use crate::dataflow::{Ends, Gauge};
 use crate::query::{CANCELLED, Endpoints, Feed};
 use crate::{Manager, QuerySpec, StreamRef, lock, now};
@@ -23,6 +24,8 @@ pub struct Bound {
 pub struct Acceptance {
     /// The streams that processors are to read, if the job is bound.
     pub streams: Option<Vec<StreamRef>>,
+    /// The checkpoint that it then goes on from.
+    pub resume: Option<Box<Resume>>,
     /// To be woken when the adapter may have an event, if the job is not bound.
     pub waker: Option<Waker>,
     /// The job that the adapter started, bound or not.
@@ -79,7 +82,7 @@ impl RunningJob {
     fn launch(&mut self) {
         if let Some((spec, ends)) = self.waiting.take() {
             // A launch that fails says so in the job's last event.
-            drop(self.manager.launch(self.id, spec, None, ends));
+            drop(self.manager.launch(self.id, spec, None, None, ends));
         }
     }
 
@@ -104,7 +107,8 @@ impl Job for RunningJob {
             endpoints.inputs.clear();
             lock(&ends.feeds).clear();
         }
-        let launched = self.manager.launch(self.id, spec, streams, ends);
+        let resume = acceptance.resume.take_if(|_| streams.is_some());
+        let launched = self.manager.launch(self.id, spec, streams, resume, ends);
         acceptance.bound = Some(Bound { endpoints, launched });
     }
 

@@ -1,12 +1,15 @@
 //! An entity's engine, reached through its adapter whichever engine it is.
 
 use crate::binding::Acceptance;
+use crate::checkpoint::Resume;
 use crate::engine::{Driver, Drivers, Instances, Meter, Remote};
 use crate::manager::outcome_of;
 use crate::query::{Endpoints, Route};
 use crate::stamper::EventTimes;
-use crate::{Error, Input, Options, Query, QueryHandle, QuerySpec, Results, Stamper};
-use crate::{FragmentOverview, Manager, Processor, StreamRef};
+use crate::{
+    Error, FragmentOverview, Input, Manager, Options, Processor, Query, QueryHandle, QuerySpec,
+    Results, Stamper, StreamRef,
+};
 use freshet_model::clock::SourceClock;
 use freshet_model::{Plan, Table, Zone};
 use freshet_placement::Policy;
@@ -103,16 +106,26 @@ impl Entity {
 
     /// Starts a query whose rows are given to its inputs. Blocks until it runs.
     pub fn submit(&self, spec: QuerySpec) -> Result<Query, Error> {
-        self.accept(spec, None)
+        self.accept(spec, None, None)
     }
 
     /// The same, but if the engine is the dataflow its processors read `streams`, and the query has
-    /// no inputs.
-    pub fn submit_reading(&self, spec: QuerySpec, streams: Vec<StreamRef>) -> Result<Query, Error> {
-        self.accept(spec, Some(streams))
+    /// no inputs. Only such a query has checkpoints, and can `resume` from one.
+    pub fn submit_reading(
+        &self,
+        spec: QuerySpec,
+        streams: Vec<StreamRef>,
+        resume: Option<Resume>,
+    ) -> Result<Query, Error> {
+        self.accept(spec, Some(streams), resume.map(Box::new))
     }
 
-    fn accept(&self, spec: QuerySpec, streams: Option<Vec<StreamRef>>) -> Result<Query, Error> {
+    fn accept(
+        &self,
+        spec: QuerySpec,
+        streams: Option<Vec<StreamRef>>,
+        resume: Option<Box<Resume>>,
+    ) -> Result<Query, Error> {
         spec.plan.check().map_err(Error::Invalid)?;
         let (offsets, sources) = (spec.offsets.len(), spec.plan.sources.len());
         if offsets != sources {
@@ -128,12 +141,13 @@ impl Entity {
         // Before an instance is made for it, and at the latest before a thread is.
         let seat = (!instances.is_shared).then(take_seat).transpose()?;
         let mut acceptance =
-            Acceptance { streams, waker: Some(remote.waker()), ..Acceptance::default() };
+            Acceptance { streams, resume, waker: Some(remote.waker()), ..Acceptance::default() };
         let accepted = instances.accept(&spec, &mut acceptance).map_err(|error| match error {
             freshet_sandbox::Error::Reported(reason) => refused(reason),
             fault => fault.into(),
         })?;
-        let is_opaque = acceptance.job.is_none();
+        let (is_opaque, cannot_resume) = (acceptance.job.is_none(), acceptance.resume.is_some());
+        let unresumed = || refused("it cannot go on from a checkpoint".into());
         let (id, gauge) = acceptance.job.unwrap_or_else(|| {
             let (name, gauge) = (self.engine_name(), remote.gauge.clone());
             let streams = acceptance.streams.iter().flatten().map(|it| it.name.clone()).collect();
@@ -143,14 +157,19 @@ impl Entity {
         if let Some(bound) = acceptance.bound {
             let handle = handle(Route::Bound(accepted.0, Mutex::new(Some(accepted.1))));
             block_on(outcome_of(bound.launched)).map_err(refused)?;
-            return Ok(query(bound.endpoints, handle));
+            return if cannot_resume {
+                Err(unresumed())
+            } else {
+                Ok(query(bound.endpoints, handle))
+            };
         }
         let (endpoints, ends) = Endpoints::new(spec.plan.sources.len(), options.batch_rows);
         let meter =
             Meter::new(processors[0].host(), &remote, is_opaque.then(|| (manager.clone(), id)));
         let handle = handle(Route::Driven(remote.clone()));
         let driver = Driver::new(accepted, instances.component(), &spec, ends, meter);
-        let seat = match seat.map_or_else(take_seat, Ok) {
+        let seat = if cannot_resume { Err(unresumed()) } else { seat.map_or_else(take_seat, Ok) };
+        let seat = match seat {
             Ok(seat) => seat,
             Err(refusal) => {
                 driver.abandon();

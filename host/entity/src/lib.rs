@@ -3,6 +3,7 @@
 
 mod binding;
 mod builtin;
+mod checkpoint;
 mod cut;
 mod dataflow;
 mod engine;
@@ -19,12 +20,13 @@ mod stamper;
 mod tests;
 
 pub use builtin::effort;
+pub use checkpoint::{Resume, Shelf, Taken, Vault};
 pub use cut::describe_fragments;
 pub use entity::Entity;
 pub use freshet_placement::{QueryId, Sharing};
-pub use freshet_sandbox::Submission as QuerySpec;
 pub use freshet_sandbox::{
-    FunctionLimits, UserCode, compile_in, pack, read_component, serve_compilation,
+    FunctionLimits, Submission as QuerySpec, UserCode, compile_in, pack, read_component,
+    serve_compilation,
 };
 pub use manager::{
     FragmentOverview, LinkOverview, Manager, MoveInProgress, MoveOverview, Overview,

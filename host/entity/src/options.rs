@@ -24,6 +24,9 @@ pub struct Options {
     /// `processor.memory-mb`: the state beyond which it refuses a move. The default is the machine's
     /// memory.
     pub(crate) memory_bytes: u64,
+    /// `query.memory-mb`: the state, on all processors together, beyond which a query fails. The
+    /// default is half of the head's memory.
+    pub(crate) query_bytes: u64,
     /// `processor.group`: processors of one group share a manager.
     pub(crate) group: String,
     /// `processor.statistics`: without them, nothing moves unless it is told to.
@@ -57,6 +60,7 @@ impl Default for Options {
             patience: Duration::from_secs(10),
             cpu: 1.0,
             memory_bytes: machine_memory().unwrap_or(u64::MAX),
+            query_bytes: machine_memory().map_or(u64::MAX, |bytes| bytes / 2),
             group: String::new(),
             statistics: true,
             component: None,
@@ -112,6 +116,7 @@ impl Options {
         "placement.ordering",
         "placement.policy",
         "placement.seed",
+        "query.memory-mb",
     ];
 
     /// Sets an option. False if the key is not one of [`Options::KEYS`], or `engine.*`.
@@ -136,6 +141,7 @@ impl Options {
                 self.cpu = share.ok_or_else(|| wrong("a number from 0.01 to 1"))?;
             }
             "processor.memory-mb" => self.memory_bytes = number(1..=1 << 30)? << 20,
+            "query.memory-mb" => self.query_bytes = number(1..=1 << 30)? << 20,
             "processor.group" if value.len() > 63 => return Err(wrong("at most 63 bytes")),
             "processor.group" => self.group = value.into(),
             "processor.statistics" => self.statistics = switch()?,

@@ -1,41 +1,17 @@
 //! Membership and the catalog: a set of signed records, and the members and streams that they
 //! amount to. Nodes that hold the same records agree on both, in whatever order they got them.
 
+use crate::membership::{self, Member};
 use crate::record::Slot;
-use crate::{Admission, Enrolment, EntityId, EntityKey, Fact, Fingerprint, NodeId};
-use crate::{Presence, Record, Registration, StreamId, Tariff};
+use crate::{
+    Admission, EntityId, EntityKey, Fact, Fingerprint, NodeId, Record, Registration, StreamId,
+    Tariff,
+};
 use freshet_model::{Table, names};
 use std::collections::{BTreeMap, HashSet};
 
 /// One exchange carries at most this many bytes of records; the next brings the rest.
 const MAX_EXCHANGE_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Member {
-    pub id: EntityId,
-    /// Unique: of two entities admitted under one name, the later has its id appended.
-    pub name: String,
-    pub administrator: bool,
-    /// Of its first node, the head.
-    pub presence: Option<Presence>,
-    /// What the head is called as a processor: the name under which the entity was admitted.
-    pub head: String,
-    /// Its other nodes, by name.
-    pub processors: Vec<Enrolment>,
-}
-
-impl Member {
-    /// The name and presence of each of its nodes, the head first.
-    pub fn nodes(&self) -> impl Iterator<Item = (&str, &Presence)> {
-        let head = self.presence.iter().map(|presence| (self.head.as_str(), presence));
-        head.chain(self.processors.iter().map(|it| (it.name.as_str(), &it.presence)))
-    }
-
-    /// The name of the node with this key, if the entity has certified it.
-    pub fn node_with(&self, key: NodeId) -> Option<&str> {
-        self.nodes().find(|(_, presence)| presence.node == key).map(|(name, _)| name)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Stream {
@@ -49,6 +25,8 @@ pub struct Directory {
     founder: EntityId,
     records: BTreeMap<Slot, (Record, Option<Fact>)>,
     members: Vec<Member>,
+    /// Those that have been removed. Their records stay, for the ledger.
+    former: Vec<Member>,
     streams: Vec<Stream>,
     digest: [u8; 32],
 }
@@ -56,8 +34,8 @@ pub struct Directory {
 impl Directory {
     /// Knows nothing yet but whose signature all membership goes back to.
     pub fn new(founder: EntityId) -> Self {
-        let (members, streams) = (Vec::new(), Vec::new());
-        Self { founder, records: BTreeMap::new(), members, streams, digest: [0; 32] }
+        let (members, former, streams) = Default::default();
+        Self { founder, records: BTreeMap::new(), members, former, streams, digest: [0; 32] }
     }
 
     /// A new federation, whose only member is the holder of `key`.
@@ -88,9 +66,45 @@ impl Directory {
         index.ok().map(|index| &self.members[index])
     }
 
+    /// One that has been removed. Its name has its id appended.
+    pub fn former(&self, id: EntityId) -> Option<&Member> {
+        self.former.iter().find(|member| member.id == id)
+    }
+
     /// An entity's name, or else its id.
     pub fn name_of(&self, id: EntityId) -> String {
-        self.member(id).map_or_else(|| id.to_string(), |member| member.name.clone())
+        let member = self.member(id).or_else(|| self.former(id));
+        member.map_or_else(|| id.to_string(), |member| member.name.clone())
+    }
+
+    /// Whether an entity has withdrawn this key.
+    pub fn is_dismissed(&self, entity: EntityId, node: NodeId) -> bool {
+        self.records.contains_key(&Fact::Dismissal(node).slot(entity))
+    }
+    /// When an entity was last brought back from a backup.
+    pub fn restored(&self, entity: EntityId) -> Option<i64> {
+        let times = self.facts().filter_map(|(author, fact)| match *fact {
+            Fact::Restoration(at) if author == entity => Some(at),
+            _ => None,
+        });
+        times.max()
+    }
+
+    /// Why a stream is not in the catalog.
+    pub fn fate_of(&self, id: StreamId) -> String {
+        let (name, owner) = (self.name_of_stream(id), self.name_of(id.owner));
+        match self.records.get(&Slot::of_registration(id)) {
+            _ if self.former(id.owner).is_some() => {
+                format!("stream `{name}` is gone, since its owner `{owner}` was removed")
+            }
+            Some((_, Some(Fact::Registration(it)))) if it.restored < self.restored(id.owner) => {
+                format!(
+                    "stream `{name}` broke off, since its owner `{owner}` was restored from a \
+                     backup\n  fix: ask again; rows that came after the backup are gone"
+                )
+            }
+            _ => format!("stream `{name}` was dropped by its owner"),
+        }
     }
 
     /// The name of the engine that an entity last started with, if it is fit to show.
@@ -161,11 +175,26 @@ impl Directory {
         })
     }
 
-    /// Signs a fact, so that it replaces what the same entity said of the same subject.
+    /// Signs a fact, so that it replaces what the same entity said of the same subject. After a
+    /// restore that includes what it has forgotten saying.
     pub fn state(&self, key: &EntityKey, fact: &Fact) -> Record {
         let slot = fact.slot(key.id());
         let revision = self.records.get(&slot).map_or(0, |(held, _)| held.revision + 1);
+        let revision = revision.max(self.restored(key.id()).unwrap_or(0).unsigned_abs());
         Record::sign(key, slot, revision, fact.to_bytes())
+    }
+
+    /// The records by which an administrator removes a member.
+    pub fn removal(&self, key: &EntityKey, entity: EntityId) -> Vec<Record> {
+        let inherited = self.facts().filter_map(|(author, fact)| match fact {
+            _ if author != entity => None,
+            Fact::Admission(it) if !self.member(it.entity).is_some_and(|it| it.administrator) => {
+                Some(Fact::Admission(Admission { administrator: false, ..it.clone() }))
+            }
+            Fact::Removal(it) if self.former(*it).is_some() => Some(fact.clone()),
+            _ => None,
+        });
+        inherited.chain([Fact::Removal(entity)]).map(|fact| self.state(key, &fact)).collect()
     }
 
     /// Whether [`Self::merge`] would keep the record, if it is authentic and its author entitled.
@@ -198,8 +227,12 @@ impl Directory {
 
     fn may_say(&self, record: &Record) -> bool {
         let author = record.slot.author;
-        author == self.founder
-            || self.member(author).is_some_and(|it| it.administrator || !record.is_admission())
+        let has_key = |it: &Member| it.node_with(author.0).is_some();
+        match self.member(author).or_else(|| self.former(author)) {
+            _ if author == self.founder => true,
+            Some(member) => member.administrator || !record.is_administrative(),
+            None => record.is_lead() && self.members.iter().any(has_key),
+        }
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Record> {
@@ -232,13 +265,38 @@ impl Directory {
     pub fn credentials(&self, entity: EntityId, node: NodeId) -> Vec<Record> {
         let admitting = self.admissions().filter(|(_, admission)| admission.entity == entity);
         let chain: Vec<_> = admitting.map(|(author, _)| author).chain([entity]).collect();
+        let head = self.member(entity).and_then(|it| Some(it.presence.as_ref()?.node));
         let proves = |(record, fact): &&(Record, Option<Fact>)| match fact {
             Some(Fact::Admission(admission)) => chain.contains(&admission.entity),
             Some(Fact::Presence(_)) => record.slot.author == entity,
-            Some(Fact::Enrolment(it)) => record.slot.author == entity && it.presence.node == node,
+            Some(Fact::Enrolment(it)) => {
+                record.slot.author == entity && [Some(node), head].contains(&Some(it.presence.node))
+            }
+            Some(Fact::Lead(lead)) => lead.entity == entity,
             _ => false,
         };
         self.records.values().filter(proves).map(|(record, _)| record.clone()).collect()
+    }
+
+    /// What an entity's client, with this key, needs to find its nodes and tell them from others.
+    pub fn introduction(&self, entity: EntityId, client: NodeId) -> Vec<Record> {
+        let own = self.records.values().filter(|(record, fact)| match fact {
+            _ if record.slot.author != entity => false,
+            Some(Fact::Client(it)) => it.presence.node == client,
+            other => matches!(other, Some(Fact::Enrolment(_) | Fact::Dismissal(_))),
+        });
+        own.map(|(record, _)| record.clone()).chain(self.credentials(entity, client)).collect()
+    }
+
+    /// The name of whoever has joined by an invitation, even if it has been removed since.
+    pub(crate) fn redeemer(&self, invitation: [u8; 16]) -> Option<String> {
+        self.facts().find_map(|(_, fact)| match fact {
+            Fact::Admission(it) if it.invitation == invitation => Some(self.name_of(it.entity)),
+            Fact::Enrolment(it) | Fact::Client(it) if it.invitation == invitation => {
+                Some(it.name.clone())
+            }
+            _ => None,
+        })
     }
 
     fn facts(&self) -> impl Iterator<Item = (EntityId, &Fact)> {
@@ -253,44 +311,24 @@ impl Directory {
     }
 
     fn derive(&mut self) {
-        self.members = self.derive_members();
+        [self.members, self.former] =
+            membership::derive(self.founder, &Vec::from_iter(self.facts()));
+        // What no longer counts is let go, or this node would differ for ever from later ones.
+        let void = self.records().filter(|record| !self.may_say(record));
+        for slot in Vec::from_iter(void.map(|record| record.slot.clone())) {
+            self.records.remove(&slot);
+        }
         self.streams = self.derive_streams();
         self.digest = blake3::hash(self.fingerprints().as_flattened()).into();
     }
 
-    fn derive_members(&self) -> Vec<Member> {
-        let (mut presences, mut processors) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
-        for (author, fact) in self.facts() {
-            match fact {
-                Fact::Presence(presence) => drop(presences.insert(author, presence)),
-                Fact::Enrolment(it) => processors.entry(author).or_default().push(it.clone()),
-                _ => {}
-            }
-        }
-        processors.values_mut().for_each(|all| all.sort_by(|a, b| a.name.cmp(&b.name)));
-        let mut admissions: Vec<_> = self.admissions().collect();
-        admissions.sort_by_key(|(author, admission)| (admission.at, admission.entity, *author));
-        let appointed =
-            admissions.iter().filter(|(by, it)| *by == self.founder && it.administrator);
-        let administrators: HashSet<_> = appointed.map(|(_, admission)| admission.entity).collect();
-        let (mut seen, mut taken) = (HashSet::new(), HashSet::new());
-        admissions.retain(|(_, admission)| seen.insert(admission.entity));
-        let member =
-            |(_, &Admission { entity: id, ref name, .. }): (EntityId, &Admission)| Member {
-                id,
-                name: claim(&mut taken, [name.clone(), format!("{name}-{id}")]),
-                administrator: administrators.contains(&id),
-                presence: presences.get(&id).copied().cloned(),
-                head: name.clone(),
-                processors: processors.remove(&id).unwrap_or_default(),
-            };
-        admissions.into_iter().map(member).collect()
-    }
-
     fn derive_streams(&self) -> Vec<Stream> {
-        let mut registered = BTreeMap::new();
+        let (mut registered, mut restored) = (BTreeMap::new(), BTreeMap::new());
         for (owner, fact) in self.facts() {
-            if let Fact::Registration(it) = fact {
+            if let Fact::Registration(it) = fact
+                && self.former(owner).is_none()
+                && it.restored >= *restored.entry(owner).or_insert_with(|| self.restored(owner))
+            {
                 registered.insert((it.at, StreamId { owner, nonce: it.nonce }), &it.table);
             }
         }
@@ -307,7 +345,7 @@ impl Directory {
 }
 
 /// The first of the choices that is still free. The last holds an id, so it always is.
-fn claim<const N: usize>(taken: &mut HashSet<String>, choices: [String; N]) -> String {
+pub(crate) fn claim<const N: usize>(taken: &mut HashSet<String>, choices: [String; N]) -> String {
     let free = choices.iter().find(|&name| taken.insert(name.clone()));
     free.unwrap_or(&choices[N - 1]).clone()
 }

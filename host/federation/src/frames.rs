@@ -6,9 +6,10 @@
 //! are used only where the terms allow.
 
 use crate::interest::Interest;
-use crate::internal::Internal;
-use crate::{Application, EntityId, Presence, ProcessorApplication};
-use crate::{Record, StreamId, to_bytes};
+use crate::internal::{HttpRequest, Internal};
+use crate::{
+    Application, EntityId, NodeId, Presence, ProcessorApplication, Record, StreamId, to_bytes,
+};
 use freshet_model::results::{LateRows, Progress};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -106,6 +107,14 @@ pub enum Request {
     /// Between heads. Offers the user's component with this hash, and is answered with whether it is
     /// wanted. If so it follows, packed, and is answered with `()` once it is compiled.
     Function(String),
+    /// From a client of the receiver's entity. It goes on as [`Internal::Http`] does.
+    Client(HttpRequest),
+    /// From a client or a processor of the receiver's entity. Answered with the records that say
+    /// which nodes the entity has.
+    Introduce,
+    /// From the same, to the first node: this key is to replace the sender's. The bytes are its
+    /// signature over the sender's. Answered as `Introduce` is.
+    Rekey(NodeId, Vec<u8>),
 }
 
 /// Where in a stream a reader begins.

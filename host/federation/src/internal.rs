@@ -20,6 +20,25 @@ pub enum Internal {
     /// To the head: a request that came to the sender's HTTP port. Its body follows, and then the
     /// answer: an [`HttpAnswer`] and its body. A body is frames, up to an empty one.
     Http(HttpRequest),
+    /// About the checkpoints of the run with this name, in the receiver's folder.
+    Shelf(String, ShelfRequest),
+    /// To the first node, from one that was head in its absence: the queries that it was asked for
+    /// meanwhile. Their journal follows as a body, and is answered with `()` once it is on disk.
+    Adopt,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ShelfRequest {
+    /// A body follows, and is answered with `()` once it is on disk under this name.
+    Put(String),
+    /// Answered with `()` and a body.
+    Get(String),
+    /// Removes what no checkpoint from `round` on needs. These two are answered with `()`.
+    Prune {
+        round: u32,
+        oldest: u32,
+    },
+    Clear,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +47,16 @@ pub struct Brief {
     pub holds: Holds,
     /// [`Tally::passed`], as the head last heard it.
     pub noted: Vec<(u64, Point)>,
+    /// From the first node only.
+    pub charter: Option<Charter>,
+}
+
+/// What a processor must keep to, if it becomes the head.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Charter {
+    /// The first node's options, but for those about its own machine.
+    pub options: Vec<(String, String)>,
+    pub is_drained: bool,
 }
 
 /// The gates that are not open. Each source of a query's run has a gate, known by a number.

@@ -1,9 +1,10 @@
 //! How an entity gets in: an administrator signs an invitation, and later trades it for an
 //! admission. Only the inviter does so, which is why an invitation cannot be used twice.
-//! A processor gets in the same way, by an invitation from its own entity.
+//! A processor or a client gets in the same way, by an invitation from its own entity.
 
-use crate::{Admission, Directory, Enrolment, EntityId, EntityKey, Fact, NodeId};
-use crate::{Presence, Record, to_bytes};
+use crate::{
+    Admission, Directory, Enrolment, EntityId, EntityKey, Fact, NodeId, Presence, Record, to_bytes,
+};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use freshet_model::calendar::show_timestamp;
@@ -35,6 +36,15 @@ pub enum Role {
     Administrator,
     /// A further node of the inviter's entity.
     Processor,
+    /// A user of the inviter's entity, who runs no node.
+    Client,
+}
+
+impl Role {
+    /// Whether its holder becomes a part of the inviter's entity.
+    pub fn is_internal(self) -> bool {
+        matches!(self, Self::Processor | Self::Client)
+    }
 }
 
 /// What a newcomer sends to its inviter.
@@ -46,7 +56,7 @@ pub struct Application {
     pub presence: Record,
 }
 
-/// What a new processor sends to its entity's head. The link proves its node key.
+/// What a new processor or client sends to its entity. The link proves its node key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProcessorApplication {
     pub token: String,
@@ -113,7 +123,7 @@ impl Invitation {
     pub fn to_token(&self, key: &EntityKey, directory: &Directory) -> Result<String, Refusal> {
         let founder = directory.name_of(directory.founder());
         let is_administrator = directory.member(key.id()).is_some_and(|it| it.administrator);
-        if self.role != Role::Processor && !is_administrator {
+        if !self.role.is_internal() && !is_administrator {
             return Err(Refusal::NotAdministrator(founder));
         }
         if self.role == Role::Administrator && key.id() != directory.founder() {
@@ -135,14 +145,8 @@ impl Invitation {
         if invitation.inviter != key.id() {
             return Err(Refusal::OtherInviter);
         }
-        if let Some((_, used)) =
-            directory.admissions().find(|it| it.1.invitation == invitation.nonce)
-        {
-            return Err(Refusal::Used(directory.name_of(used.entity)));
-        }
-        let mut processors = directory.member(key.id()).into_iter().flat_map(|it| &it.processors);
-        if let Some(used) = processors.find(|it| it.invitation == invitation.nonce) {
-            return Err(Refusal::Used(used.name.clone()));
+        if let Some(name) = directory.redeemer(invitation.nonce) {
+            return Err(Refusal::Used(name));
         }
         if now > invitation.expires {
             return Err(Refusal::Expired(invitation.expires));
@@ -166,11 +170,15 @@ impl Application {
         let entity = self.presence.slot.author;
         let certified =
             matches!(self.presence.fact(), Some(Fact::Presence(it)) if it.node == sender);
-        if role == Role::Processor {
+        if role.is_internal() {
             return Err(Refusal::OtherRole);
         }
         if !(certified && self.presence.is_authentic()) {
             return Err(Refusal::Uncertified);
+        }
+        // A member could otherwise shed its removal, or its name, with a second admission.
+        if let Some(known) = directory.member(entity).or_else(|| directory.former(entity)) {
+            return Err(Refusal::Enrolled(known.name.clone()));
         }
         check_name(&self.name)?;
         if directory.member_named(&self.name).is_some() {
@@ -184,7 +192,7 @@ impl Application {
 }
 
 impl ProcessorApplication {
-    /// The record that makes `sender` a processor of the entity that holds `key`.
+    /// The record that makes `sender` a processor or client of the entity that holds `key`.
     pub fn admit(
         self,
         sender: NodeId,
@@ -195,18 +203,21 @@ impl ProcessorApplication {
         let Invitation { role, nonce, .. } =
             Invitation::redeemable(&self.token, key, directory, now)?;
         let entity = directory.member(key.id()).ok_or(Refusal::OtherInviter)?;
-        if role != Role::Processor {
+        if !role.is_internal() {
             return Err(Refusal::OtherRole);
         }
-        if let Some(name) = entity.node_with(sender) {
+        let client = entity.client_with(sender).map(|it| it.name.as_str());
+        if let Some(name) = entity.node_with(sender).or(client) {
             return Err(Refusal::Enrolled(name.to_owned()));
         }
         check_name(&self.name)?;
-        if names::find(&self.name, entity.nodes().map(|(name, _)| name)).is_ok() {
+        let clients = entity.clients.iter().map(|it| it.name.as_str());
+        if names::find(&self.name, entity.nodes().map(|(name, _)| name).chain(clients)).is_ok() {
             return Err(Refusal::NameTaken(self.name));
         }
         let presence = Presence { node: sender, addresses: Vec::new() };
         let enrolment = Enrolment { name: self.name, presence, invitation: nonce };
-        Ok(vec![directory.state(key, &Fact::Enrolment(enrolment))])
+        let fact = if role == Role::Client { Fact::Client } else { Fact::Enrolment };
+        Ok(vec![directory.state(key, &fact(enrolment))])
     }
 }

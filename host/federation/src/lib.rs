@@ -1,6 +1,7 @@
 //! The protocols between entities. Nothing here touches a socket, a clock or a source of
 //! randomness: times and fresh ids are arguments. `docs/formats.md` describes the bytes.
 
+mod access;
 pub mod coordinator;
 mod directory;
 pub mod dissemination;
@@ -9,16 +10,20 @@ pub mod gossip;
 pub mod interest;
 pub mod internal;
 mod invitation;
+pub mod journal;
 mod keys;
+mod membership;
 pub mod queries;
 mod record;
-pub mod suspended;
 
-pub use directory::{Directory, Member, Stream};
+pub use access::{ClientId, Denied, Grants, is_restricted};
+pub use directory::{Directory, Stream};
 pub use invitation::{Application, Invitation, ProcessorApplication, Refusal, Role, check_name};
 pub use keys::{EntityId, EntityKey, NodeId, StreamId};
-pub use record::{Admission, Enrolment, Fact, Fingerprint, Presence, Record, Registration};
-pub use record::{Prices, Tariff};
+pub use membership::Member;
+pub use record::{
+    Admission, Enrolment, Fact, Fingerprint, Lead, Presence, Prices, Record, Registration, Tariff,
+};
 
 fn to_bytes(value: &impl serde::Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("messages are plain data")

@@ -66,6 +66,15 @@ pub struct Milestone {
     /// How many results the run had sent by then, and how many late rows it had counted.
     pub results: u64,
     pub late_rows: u64,
+    /// Where its host has the run's state at the cut.
+    pub checkpoint: Option<CheckpointId>,
+}
+
+/// It means something only to the host that took the checkpoint, and only for the same asker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckpointId {
+    pub run: u64,
+    pub round: u32,
 }
 
 /// How far a run has come.
@@ -122,6 +131,8 @@ pub struct QueryRequest {
     pub standing: Standing,
     /// For a query that has run elsewhere.
     pub replay: Option<Replay>,
+    /// In place of a replay, for one that has a checkpoint at this host.
+    pub resume: Option<CheckpointId>,
 }
 
 /// A run that begins in the past, and is held as by [`Order::Hold`] of round 0.
@@ -166,6 +177,10 @@ pub enum Order {
     Milestone,
     /// To a stream's owner. Answered with `Kept` or `Refused`.
     Survey(StreamId),
+    /// The asker has written down the milestone of this round, and needs no earlier checkpoint.
+    Retain(u32),
+    /// It needs no checkpoint of this run any more. Answered with `Done`.
+    Discard(u64),
 }
 
 /// A host's wish that the asker move a query away from it.
@@ -181,6 +196,8 @@ pub struct Proposal {
 pub enum Notice {
     Accepted {
         engine: String,
+        /// Whether its milestones are checkpoints, which come unasked.
+        checkpoints: bool,
     },
     Refused(String),
     /// A frame of [`crate::frames::Report`] follows.
@@ -197,6 +214,7 @@ pub enum Notice {
     /// Answered with `Verdict`.
     Propose(Proposal),
     /// A run's last notice, if it ended through no fault of the query. Another run may do better.
+    /// Also the answer about a stream whose log is out of reach for now.
     Lost(String),
     Kept(Kept),
 }

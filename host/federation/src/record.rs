@@ -1,6 +1,6 @@
 //! The signed statements that membership and the catalog are made of.
 
-use crate::{EntityId, EntityKey, NodeId, to_bytes};
+use crate::{EntityId, EntityKey, Grants, NodeId, to_bytes};
 use freshet_model::Table;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,11 @@ const ENROLMENT: u16 = 4;
 const DROPPING: u16 = 5;
 const TARIFF: u16 = 6;
 const ENGINE: u16 = 7;
+const REMOVAL: u16 = 8;
+const CLIENT: u16 = 9;
+const DISMISSAL: u16 = 10;
+const LEAD: u16 = 11;
+const RESTORATION: u16 = 12;
 
 /// An administrator lets an entity in. The founder admits itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +40,7 @@ pub struct Presence {
     pub addresses: Vec<String>,
 }
 
-/// An entity certifies a further node as one of its processors.
+/// An entity certifies a further key, as that of one of its processors or clients.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Enrolment {
     /// Unique within the entity.
@@ -45,12 +50,25 @@ pub struct Enrolment {
     pub invitation: [u8; 16],
 }
 
-/// An entity declares a stream that it owns. A later revision has more columns.
+/// An entity declares a stream that it owns. A later revision has more columns, or other grants.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Registration {
     pub nonce: [u8; 16],
     pub table: Table,
     pub at: i64,
+    #[serde(default, skip_serializing_if = "Grants::is_empty")]
+    pub grants: Grants,
+    /// The owner's latest [`Fact::Restoration`] when it was made. A later one voids it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restored: Option<i64>,
+}
+
+/// A node makes itself its entity's head. The highest term stands. A processor signs this with its
+/// own key, and the first node with the entity's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lead {
+    pub entity: EntityId,
+    pub term: u64,
 }
 
 /// What an entity charges, in millionths of a credit.
@@ -81,6 +99,14 @@ pub enum Fact {
     Tariff(Tariff),
     /// The name of the engine that an entity last started with. It is only shown.
     Engine(String),
+    /// An administrator takes an entity out of the federation, for good.
+    Removal(EntityId),
+    Client(Enrolment),
+    /// An entity withdraws the key of a processor or client, for good.
+    Dismissal(NodeId),
+    Lead(Lead),
+    /// An entity was brought back from a backup at this time.
+    Restoration(i64),
 }
 
 /// A fact as it is stored and spread. The body stays bytes, so a node that cannot read it can
@@ -120,6 +146,11 @@ impl Fact {
             Self::Admission(admission) => (ADMISSION, admission.entity.0.to_vec()),
             Self::Presence(_) => (PRESENCE, Vec::new()),
             Self::Engine(_) => (ENGINE, Vec::new()),
+            Self::Removal(entity) => (REMOVAL, entity.0.to_vec()),
+            Self::Client(client) => (CLIENT, client.presence.node.to_vec()),
+            Self::Dismissal(node) => (DISMISSAL, node.to_vec()),
+            Self::Lead(_) => (LEAD, Vec::new()),
+            Self::Restoration(at) => (RESTORATION, at.to_le_bytes().to_vec()),
             Self::Registration(registration) => (REGISTRATION, registration.nonce.to_vec()),
             Self::Dropping(nonce) => (DROPPING, nonce.to_vec()),
             Self::Tariff(tariff) => (TARIFF, tariff.since.to_le_bytes().to_vec()),
@@ -132,7 +163,11 @@ impl Fact {
         match self {
             Self::Admission(admission) => to_bytes(admission),
             Self::Presence(presence) => to_bytes(presence),
-            Self::Enrolment(processor) => to_bytes(processor),
+            Self::Enrolment(it) | Self::Client(it) => to_bytes(it),
+            Self::Removal(entity) => to_bytes(entity),
+            Self::Dismissal(node) => to_bytes(node),
+            Self::Lead(lead) => to_bytes(lead),
+            Self::Restoration(at) => to_bytes(at),
             Self::Dropping(nonce) => to_bytes(nonce),
             Self::Tariff(tariff) => to_bytes(tariff),
             Self::Engine(name) => to_bytes(name),
@@ -164,8 +199,17 @@ impl Record {
             && self.slot.author.signed(PURPOSE, &self.signed_part(), &self.signature)
     }
 
-    pub(crate) fn is_admission(&self) -> bool {
-        self.slot.kind == ADMISSION
+    pub fn author(&self) -> EntityId {
+        self.slot.author
+    }
+
+    /// Whether only an administrator may say it.
+    pub(crate) fn is_administrative(&self) -> bool {
+        matches!(self.slot.kind, ADMISSION | REMOVAL)
+    }
+
+    pub(crate) fn is_lead(&self) -> bool {
+        self.slot.kind == LEAD
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -186,6 +230,11 @@ impl Record {
             DROPPING => Fact::Dropping(postcard::from_bytes(&self.body).ok()?),
             TARIFF => Fact::Tariff(postcard::from_bytes(&self.body).ok()?),
             ENGINE => Fact::Engine(postcard::from_bytes(&self.body).ok()?),
+            REMOVAL => Fact::Removal(postcard::from_bytes(&self.body).ok()?),
+            CLIENT => Fact::Client(postcard::from_bytes(&self.body).ok()?),
+            DISMISSAL => Fact::Dismissal(postcard::from_bytes(&self.body).ok()?),
+            LEAD => Fact::Lead(postcard::from_bytes(&self.body).ok()?),
+            RESTORATION => Fact::Restoration(postcard::from_bytes(&self.body).ok()?),
             _ => return None,
         };
         (fact.slot(self.slot.author) == self.slot).then_some(fact)

@@ -30,7 +30,8 @@ fn enrol(directory: &mut Directory, by: u8, number: u8, name: &str, role: Role) 
 }
 
 fn register(directory: &mut Directory, owner: u8, name: &str, at: i64) -> bool {
-    let stream = Registration { nonce: [at as u8; 16], table: Table::new(name, Vec::new()), at };
+    let (nonce, table) = ([at as u8; 16], Table::new(name, Vec::new()));
+    let stream = Registration { nonce, table, at, grants: Default::default(), restored: None };
     directory.merge(vec![directory.state(&key(owner), &Fact::Registration(stream.into()))])
 }
 

@@ -45,6 +45,7 @@ pub struct Options {
 type Setter = fn(&mut Options, &str) -> Result<(), String>;
 
 const OPTIONS: &[(&str, Setter)] = &[
+    ("access", |_, v| one_of(v, &[("members", ()), ("granted", ())])),
     ("connector", |_, v| one_of(v, &[("filesystem", ())])),
     ("path", |_, _| Ok(())),
     ("scan.watermark.idle-timeout", |_, _| Ok(())),

@@ -7,8 +7,10 @@ use libp2p::identity::Keypair;
 use libp2p::kad::store::MemoryStore;
 use libp2p::swarm::behaviour::toggle::Toggle;
 use libp2p::swarm::{NetworkBehaviour, SwarmEvent};
-use libp2p::{Multiaddr, PeerId, StreamProtocol, SwarmBuilder};
-use libp2p::{identify, kad, mdns, noise, relay, tcp, yamux};
+use libp2p::{
+    Multiaddr, PeerId, StreamProtocol, SwarmBuilder, connection_limits, identify, kad, mdns, noise,
+    relay, tcp, yamux,
+};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -26,9 +28,13 @@ const QUIC_STREAM_WINDOW: u32 = 4 << 20;
 const MAX_RELAYED: usize = 4096;
 /// Each is a stream of the connection to that node, so it counts toward yamux's 512.
 const MAX_RELAYED_PER_PEER: usize = 128;
+/// Calls that have yet to prove a key. Each has [`DIAL_TIMEOUT`] to do so.
+const MAX_HANDSHAKES: u32 = 256;
+const MAX_CONNECTIONS_PER_PEER: u32 = 64;
 
 #[derive(NetworkBehaviour)]
 pub(crate) struct Behaviour {
+    limits: connection_limits::Behaviour,
     pub links: libp2p_stream::Behaviour,
     pub ping: libp2p_ping::Behaviour,
     pub identify: identify::Behaviour,
@@ -58,6 +64,11 @@ pub(crate) fn build_swarm(
         .with_relay_client(noise::Config::new, yamux::Config::default)
         .map_err(failed)?
         .with_behaviour(|key, relayed| Behaviour {
+            limits: connection_limits::Behaviour::new(
+                connection_limits::ConnectionLimits::default()
+                    .with_max_pending_incoming(Some(MAX_HANDSHAKES))
+                    .with_max_established_per_peer(Some(MAX_CONNECTIONS_PER_PEER)),
+            ),
             links: libp2p_stream::Behaviour::new(),
             ping: libp2p_ping::Behaviour::new(ping.with_timeout(config.patience)),
             identify: identify::Behaviour::new(

@@ -50,6 +50,9 @@ impl Book {
         self.is_relaying && self.members.contains_key(&peer)
     }
 
+    pub fn is_member(&self, peer: PeerId) -> bool {
+        self.members.contains_key(&peer)
+    }
     pub fn entry(&mut self, peer: PeerId) -> Option<&mut Entry> {
         self.members.get_mut(&peer)
     }

@@ -129,6 +129,17 @@ impl Network {
         Ok(())
     }
 
+    /// Connects to whoever listens at one of these addresses, and gives the key that it has proved.
+    pub async fn probe(&self, addresses: &[String]) -> Option<PeerKey> {
+        let probe = async |address: Address| {
+            let (reply, found) = tokio::sync::oneshot::channel();
+            let _ = self.dialler.commands.send(Command::Probe(address.multiaddr(), reply)).await;
+            peer_key(found.await.ok()?)
+        };
+        let addresses = addresses.iter().filter_map(|text| Address::parse(text));
+        let answers = futures::stream::FuturesUnordered::from_iter(addresses.map(probe));
+        std::pin::pin!(answers.filter_map(async |key| key)).next().await
+    }
     /// Whether new links to a peer would pass through a relay.
     pub fn is_relayed(&self, peer: &PeerKey) -> bool {
         peer_id(peer).is_ok_and(|peer| self.dialler.shared.route(peer) == Some(Route::Relayed))

@@ -25,6 +25,30 @@ pub struct NewInvitation {
     /// Whether it is for a processor of this entity, and not for an entity.
     #[serde(default)]
     pub processor: bool,
+    /// The same for a client.
+    #[serde(default)]
+    pub client: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemberRole {
+    Founder,
+    Administrator,
+    Entity,
+    Processor,
+    Client,
+}
+
+/// An entity of the federation, or a processor or client of this one.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct MemberEntry {
+    pub name: String,
+    pub role: MemberRole,
+    /// The start of the public key on its links; of an entity, its head's.
+    pub key: Option<String>,
+    /// Not known of a client.
+    pub up: Option<bool>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -55,6 +79,10 @@ pub struct Appended {
     pub rows: u64,
     /// How many of them lay more than a day ahead of the node's clock.
     pub future_rows: u64,
+    /// Those that it had under the same key already. They are not among `rows`.
+    pub repeated_rows: u64,
+    /// How many it has under that key now, which a publisher need not send again.
+    pub key_rows: u64,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -78,6 +106,10 @@ pub struct NewQuery {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct QueryStarted {
     pub name: String,
+    /// By which a client that has lost its connection finds the same query again.
+    pub id: u64,
+    /// Whether it outlives its connection for a while, unless it is cancelled.
+    pub lingers: bool,
     pub entity: String,
     pub plan: String,
     /// How many results came before the first that follows.
@@ -108,6 +140,10 @@ pub struct Status {
     pub entity: String,
     /// The processor that was asked, and where it listens.
     pub node: String,
+    /// The one that is the entity's head.
+    pub head: String,
+    /// What needs an administrator, such as a full disk.
+    pub troubles: Vec<String>,
     pub addresses: Vec<String>,
     pub members: Vec<MemberStatus>,
     /// Whether the whole entity is drained, and so takes no queries.
@@ -146,6 +182,10 @@ pub struct CatalogStatus {
     pub owner: String,
     /// Each as `name TYPE`.
     pub columns: Vec<String>,
+    /// Whether only those with a grant may read it.
+    pub restricted: bool,
+    /// Each as in `SELECT (price) TO b`. Those of clients are known only to their entity.
+    pub grants: Vec<String>,
 }
 
 /// Rows and bytes are those that crossed links between entities since the head started.
@@ -179,8 +219,12 @@ pub struct QueryStatus {
     pub entity: String,
     pub asked_by: String,
     /// `running`, `finished`, `failed` or `cancelled`; `recovering`, from the loss of its run until
-    /// it has another; or `arriving`, at an entity that it is being moved to.
+    /// it has another; `waiting`; or `arriving`, at an entity that it is being moved to.
     pub state: String,
+    /// What it waits for: a stream whose owner is down, or room on the disk.
+    pub waiting_for: Option<String>,
+    /// Its latest, at the entity that runs it.
+    pub checkpoint: Option<CheckpointStatus>,
     pub engine: String,
     /// Why it is on that entity.
     pub why: Option<String>,
@@ -210,5 +254,19 @@ pub struct QueryStatus {
     pub offsets: Option<Vec<u64>>,
     /// The version of each user's function that it calls, by name.
     pub functions: BTreeMap<String, u32>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CheckpointStatus {
+    /// From 1 in each run, or 0 if none has succeeded.
+    pub round: u32,
+    /// When it was stored, in microseconds since 1970.
+    pub at: i64,
+    /// What it added to the earlier ones.
+    pub bytes: u64,
+    /// Processors, or the URL of an object store.
+    pub kept_on: Vec<String>,
+    /// Why a later one has failed.
     pub error: Option<String>,
 }

@@ -82,7 +82,7 @@ pub(crate) async fn add_columns(node: &Node, name: &str, columns: Vec<Field>) ->
             table.columns.push(column);
         }
         let table = table.clone();
-        let record = directory.state(&node.head()?.key, &Fact::Registration(registration.into()));
+        let record = directory.state(node.key()?, &Fact::Registration(registration.into()));
         ensure!(!record.is_too_large(), "the definition of `{name}` would be above 1 MiB");
         // Before anyone can plan a query on the new columns.
         node.streams.widen(id, table);
@@ -100,9 +100,7 @@ pub(crate) async fn drop_stream(node: &Node, name: &str, if_exists: bool) -> Res
     }
     let id = streams::named(node, name).await?.id;
     ensure!(id.owner == node.id, "stream `{name}` has just become another entity's");
-    node.amend(|directory| {
-        Ok(vec![directory.state(&node.head()?.key, &Fact::Dropping(id.nonce))])
-    })?;
+    node.amend(|directory| Ok(vec![directory.state(node.key()?, &Fact::Dropping(id.nonce))]))?;
     // Readers learn why before their rows are gone.
     peers::ask_around(node, |_| None::<()>).await;
     tokio::task::block_in_place(|| node.streams.discard(id))?;

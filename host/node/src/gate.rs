@@ -24,8 +24,8 @@ struct State {
 }
 
 impl Gate {
-    fn new(id: u64, hold: Option<Hold>, offset: u64) -> Arc<Self> {
-        let state = Mutex::new(State { hold, passed: Point::at(offset) });
+    fn new(id: u64, hold: Option<Hold>, passed: Point) -> Arc<Self> {
+        let state = Mutex::new(State { hold, passed });
         Arc::new(Self { id, state, changed: Notify::new() })
     }
 
@@ -120,11 +120,11 @@ impl Gates {
         Self(Mutex::new(Table { holds, gates: HashMap::new(), last_id: run }))
     }
 
-    /// At the head, a new gate for a source that begins at `offset`.
-    pub fn add(&self, offset: u64) -> Arc<Gate> {
+    /// At the head, a new gate for a source that begins at a point.
+    pub fn add(&self, from: Point) -> Arc<Gate> {
         let mut table = lock(&self.0);
         table.last_id = table.last_id.wrapping_add(1);
-        let gate = Gate::new(table.last_id, None, offset);
+        let gate = Gate::new(table.last_id, None, from);
         table.gates.insert(gate.id, gate.clone());
         gate
     }
@@ -133,7 +133,7 @@ impl Gates {
     pub fn get(&self, id: u64, offset: u64) -> Arc<Gate> {
         let mut table = lock(&self.0);
         let hold = table.holds.as_ref().map_or(Some(Hold::Here), |it| it.gates.get(&id).copied());
-        table.gates.entry(id).or_insert_with(|| Gate::new(id, hold, offset)).clone()
+        table.gates.entry(id).or_insert_with(|| Gate::new(id, hold, Point::at(offset))).clone()
     }
 
     /// At the head, holds a gate, or with `None` opens it. Processors learn of it when briefed.
@@ -207,7 +207,7 @@ mod tests {
     #[test]
     fn a_gate_lets_through_exactly_what_lies_before_its_point() {
         let gates = Gates::new(true, 7);
-        let (gate, point) = (gates.add(10), Point { watermark: 150, ..Point::at(15) });
+        let (gate, point) = (gates.add(Point::at(10)), Point { watermark: 150, ..Point::at(15) });
         gates.set(&gate, Some(Hold::At(point)));
         let (part, rest) = gate.pass(segment()).now_or_never().unwrap();
         assert_eq!((part.offsets, part.watermark), (10..15, 150));
@@ -226,7 +226,7 @@ mod tests {
     #[test]
     fn the_head_learns_what_a_reader_passed_before_it_left_a_processor() {
         let (head, processor) = (Gates::new(true, 7), Gates::new(false, 8));
-        let gate = head.add(10);
+        let gate = head.add(Point::at(10));
         let reader = processor.get(gate.id, 10);
         assert!(reader.pass(segment()).now_or_never().is_none(), "it has had no brief");
         let stale = head.holds();

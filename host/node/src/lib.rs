@@ -1,7 +1,9 @@
 //! One member of a federation: its folder, its running node, and a client for that node.
 
+mod access;
 mod allocation;
 pub mod api;
+mod backup;
 mod catalog;
 mod client;
 mod coordinator;
@@ -10,25 +12,35 @@ mod gate;
 mod home;
 mod http;
 mod ledger;
+mod limits;
+mod members;
 mod node;
 mod options;
 mod peers;
 mod processors;
 mod queries;
+mod running;
 mod status;
 mod streams;
 mod trees;
+mod vault;
+mod visitor;
 
-pub use client::{Client, Delivery, Refused, Subscription};
+pub use backup::{Copied, backup, restore};
+pub use client::{Client, Delivery, Numbering, Refused, Subscription, is_transient};
 pub use freshet_federation::frames::Start;
 pub use home::Home;
-pub use node::RunningNode;
 pub use options::Options;
+pub use running::RunningNode;
 pub use streams::check_stream;
 
 use freshet_entity::now;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+/// A key under which nobody has published.
+pub fn fresh_key() -> String {
+    format!("{:032x}", u128::from_le_bytes(random()))
+}
 fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system gives random bytes");

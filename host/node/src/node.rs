@@ -1,29 +1,28 @@
-//! A running node: what its parts share, and how it starts and stops.
+//! A node in one role: what its parts share, and how it starts.
 
 use crate::gate::Gates;
 use crate::peers::{self, Liveness};
-use crate::processors::{self, Delegation, Mesh};
+use crate::processors::{self, Delegation, Mesh, succession};
 use crate::queries::{self, AskedQueries, HostedQueries, Moves};
-use crate::streams::{Readers, Streams};
-use crate::{Home, Options, allocation, catalog, coordinator, http, ledger, lock, random, trees};
+use crate::streams::{Absent, Readers, Streams};
+use crate::{
+    Home, Options, allocation, catalog, coordinator, http, ledger, lock, random, streams, trees,
+    vault,
+};
 use anyhow::{Context, Result};
 use freshet_entity::{Entity, Processor};
+use freshet_federation::internal::Charter;
 use freshet_federation::{Directory, EntityId, EntityKey, Fact, Presence, Record};
 use freshet_net::Network;
-use freshet_store::FolderLock;
 use std::sync::{Arc, Mutex};
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 
-/// A query at times blocks a thread for each of its inputs.
-const MAX_BLOCKING_THREADS: usize = 8192;
 /// Room to read the deepest plan.
-const THREAD_STACK_BYTES: usize = 8 << 20;
+pub(crate) const THREAD_STACK_BYTES: usize = 8 << 20;
 
-/// What only an entity's first node has.
+/// What only an entity's head has.
 pub(crate) struct Head {
-    pub key: EntityKey,
     pub entity: Entity,
     pub asked: Arc<AskedQueries>,
     pub hosted: HostedQueries,
@@ -53,7 +52,16 @@ pub(crate) struct Node {
     pub gates: Gates,
     pub coordinator: coordinator::State,
     pub trees: trees::State,
+    pub vault: vault::State,
+    pub guard: peers::Guard,
+    pub quotas: http::Quotas,
+    /// At a processor, as it is on its disk.
+    pub charter: Mutex<Option<Charter>>,
+    /// Who has said that this node was removed.
+    pub expelled: Mutex<Option<String>>,
     head: Option<Head>,
+    /// The entity's, which only its first node has.
+    key: Option<EntityKey>,
     directory: watch::Sender<Arc<Directory>>,
     /// Held while the directory is being changed.
     amending: Mutex<()>,
@@ -68,6 +76,19 @@ impl Node {
         self.head.as_ref().context("this node is a processor, and only its entity's head does that")
     }
 
+    pub fn key(&self) -> Result<&EntityKey> {
+        self.key.as_ref().ok_or_else(|| Absent(self.first_name()).into())
+    }
+
+    pub fn first_name(&self) -> String {
+        self.directory().member(self.id).map(|it| it.first.clone()).unwrap_or_default()
+    }
+
+    /// Whether it is a processor that began under another head than its entity has now.
+    pub fn is_outdated(&self) -> bool {
+        let directory = self.directory();
+        self.key.is_none() && directory.member(self.id).is_some_and(|it| it.head != self.head_name)
+    }
     /// The names of the entity's processors, the head first.
     pub fn processors(&self) -> Vec<String> {
         let directory = self.directory();
@@ -118,7 +139,7 @@ impl Node {
         Ok(())
     }
 
-    async fn start(home: Home, options: Options) -> Result<(Arc<Self>, String)> {
+    pub async fn start(home: Home, mut options: Options) -> Result<(Arc<Self>, http::Port)> {
         let (identity, directory) = (home.identity()?, home.directory()?);
         let (id, node_key) = (identity.entity, freshet_net::public_key(&identity.node_seed));
         let listener = http::bind(&options.http).await?;
@@ -127,11 +148,16 @@ impl Node {
             format!("{folder}: its key is not a member's\n  fix: restore the folder from a backup")
         };
         let member = directory.member(id).with_context(stranger)?;
-        let head_name = member.head.clone();
-        let name = match identity.key {
-            Some(_) => head_name.clone(),
-            None => member.node_with(node_key).with_context(stranger)?.to_owned(),
+        let (name, head_name) = match identity.key {
+            Some(_) => (member.first.clone(), member.first.clone()),
+            None => {
+                (member.node_with(node_key).with_context(stranger)?.to_owned(), member.head.clone())
+            }
         };
+        let has_processors = member.nodes().any(|(other, _)| other != name);
+        if identity.key.is_none() && name == head_name {
+            options = options.as_head(&home)?;
+        }
         let earlier = member.nodes().find(|it| it.0 == name).map(|it| it.1.clone());
         let config = options.peers.config(&directory, earlier.as_ref(), options.patience)?;
         let (network, incoming) = Network::start_with(&identity.node_seed, &config).await?;
@@ -139,22 +165,21 @@ impl Node {
         let (readers, streams) = (Arc::new(Readers::new()), Streams::default());
         let processor =
             Processor::start(&name, &head_name, &options.entity, Some(readers.clone()))?;
-        let head = match identity.key {
-            Some(key) => {
-                streams.open_logs(&home, &options, &directory, id)?;
-                Some(Head {
-                    key,
-                    entity: Entity::lead(&processor, &options.engine)?,
-                    asked: AskedQueries::new(&options.queries),
-                    hosted: HostedQueries::new(home.is_entity_drained()?),
-                    functions: crate::functions::Catalog::open(&home)?,
-                    moves: Moves::default(),
-                    delegation: Delegation::new(home.drained()?),
-                    allocation: Default::default(),
-                    ledger: Default::default(),
-                })
-            }
-            None => options.entity.refuse_offered().map(|()| None)?,
+        if identity.key.is_some() {
+            streams.open_logs(&home, &options, &directory, id)?;
+        }
+        let head = match name == head_name {
+            true => Some(Head {
+                entity: Entity::lead(&processor, &options.engine)?,
+                asked: AskedQueries::open(&home.queries(), &options.queries)?,
+                hosted: HostedQueries::new(home.is_entity_drained()?),
+                functions: crate::functions::Catalog::open(&home)?,
+                moves: Moves::default(),
+                delegation: Delegation::new(home.drained()?),
+                allocation: Default::default(),
+                ledger: Default::default(),
+            }),
+            false => options.entity.refuse_offered().map(|()| None)?,
         };
         let run = u64::from_le_bytes(random());
         let node = Arc::new(Self {
@@ -166,6 +191,12 @@ impl Node {
             coordinator: coordinator::State::default(),
             trees: trees::State::default(),
             amending: Mutex::default(),
+            vault: Default::default(),
+            guard: Default::default(),
+            quotas: Default::default(),
+            charter: Mutex::default(),
+            expelled: Mutex::default(),
+            key: identity.key,
             id,
             name,
             head_name,
@@ -178,100 +209,40 @@ impl Node {
             head,
         });
         readers.attach(&node);
-        if let Some(head) = &node.head {
+        vault::start(&node);
+        if let (Some(head), Some(key)) = (&node.head, &node.key) {
             let (presence, engine) = (&node.presence, head.entity.engine_name());
             node.amend(|directory| {
                 let moved = (earlier.as_ref() != Some(presence)).then(|| presence.clone());
                 let engine = (directory.engine_of(id) != Some(engine)).then(|| engine.to_owned());
                 let facts = moved.map(Fact::Presence).into_iter().chain(engine.map(Fact::Engine));
-                Ok(facts.map(|fact| directory.state(&head.key, &fact)).collect())
+                let lead = has_processors.then(|| succession::claim(&node, key, directory));
+                Ok(facts.map(|fact| directory.state(key, &fact)).chain(lead).collect())
             })?;
-        }
-        tokio::join!(peers::start(&node, incoming), processors::start(&node));
-        if node.is_head() {
             tokio::spawn(catalog::watch(node.clone()));
+            tokio::spawn(streams::expire(node.clone()));
+        } else if node.directory().member(id).is_some_and(|it| it.has_acting_head()) {
+            // The first node may have come back while this one was down.
+            drop(succession::meet(&node, &node.first_name()).await);
         }
-        coordinator::start(&node).await;
+        if !node.is_outdated() {
+            Self::take_part(&node, incoming).await?;
+        }
+        let port = http::serve(node.clone(), listener).await?;
+        Ok((node, port))
+    }
+
+    async fn take_part(node: &Arc<Self>, incoming: freshet_net::Incoming) -> Result<()> {
+        tokio::join!(peers::start(node, incoming), processors::start(node));
+        coordinator::start(node).await;
         if node.is_head() {
-            queries::start(&node);
-            ledger::start(&node).await?;
-            allocation::start(&node).await?;
-            queries::resume(&node)?;
+            queries::start(node);
+            if node.key.is_some() {
+                ledger::start(node).await?;
+            }
+            allocation::start(node).await?;
+            queries::resume(node)?;
         }
-        let url = http::serve(node.clone(), listener)?;
-        node.home.announce(&url)?;
-        Ok((node, url))
-    }
-}
-
-/// A node, on threads of its own. Dropping it stops the node.
-pub struct RunningNode {
-    runtime: Option<Runtime>,
-    node: Arc<Node>,
-    url: String,
-    _lock: FolderLock,
-}
-
-impl RunningNode {
-    /// Returns once the node takes commands, and has told the members that are up where it is, and
-    /// has a session with each of its entity's processors that is up.
-    pub fn start(home: &Home, options: Options) -> Result<Self> {
-        let lock = home.lock()?;
-        let mut builder = Builder::new_multi_thread();
-        builder.enable_all().max_blocking_threads(MAX_BLOCKING_THREADS);
-        let runtime = builder.thread_stack_size(THREAD_STACK_BYTES).build()?;
-        let (node, url) = runtime.block_on(Node::start(home.clone(), options))?;
-        Ok(Self { runtime: Some(runtime), node, url, _lock: lock })
-    }
-
-    /// The name of its entity.
-    pub fn entity(&self) -> String {
-        self.node.name_of(self.node.id)
-    }
-
-    /// Its own name, unless it is its entity's head.
-    pub fn processor(&self) -> Option<&str> {
-        (!self.node.is_head()).then_some(&self.node.name)
-    }
-
-    /// Its HTTP port, as `http://HOST:PORT`.
-    pub fn url(&self) -> &str {
-        &self.url
-    }
-
-    /// Where its peers dial it.
-    pub fn addresses(&self) -> &[String] {
-        &self.node.presence.addresses
-    }
-
-    /// Its own sockets, which are its addresses unless it advertises others.
-    pub fn listening(&self) -> &[String] {
-        self.node.network.listening()
-    }
-
-    /// Stops the node. A processor first has its fragments and streams moved to the others, and a
-    /// head other entities' queries; its own detached ones it keeps for its next start. The error
-    /// says what could not be done.
-    pub fn leave(self) -> Result<()> {
-        let Some(runtime) = &self.runtime else { return Ok(()) };
-        let handed_over = runtime.block_on(queries::leave(&self.node));
-        runtime.block_on(ledger::stop(&self.node));
-        runtime.block_on(coordinator::stop(&self.node));
-        let link = runtime.block_on(processors::leave(&self.node))?;
-        // Kept open to the end, so that no work comes back.
-        runtime.spawn(async move {
-            let _link = link;
-            std::future::pending::<()>().await;
-        });
-        handed_over
-    }
-}
-
-impl Drop for RunningNode {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_timeout(std::time::Duration::from_secs(2));
-        }
-        self.node.head.iter().for_each(|head| head.entity.stop());
+        Ok(())
     }
 }

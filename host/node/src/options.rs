@@ -1,13 +1,28 @@
 //! A node's options: the defaults, then `freshet.toml`, then the command line.
 
-use crate::{Home, allocation, coordinator, ledger, peers, queries, trees};
+use crate::limits::Limits;
+use crate::{Home, allocation, coordinator, ledger, peers, queries, trees, vault};
 use anyhow::{Context, Result, anyhow};
+use freshet_store::log::Retention;
 use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use toml::Value;
 
-const FILE: &str = "freshet.toml";
-const KEYS: &[&str] = &["engine", "http.listen", "log.retention", "net.timeout"];
+pub(crate) const FILE: &str = "freshet.toml";
+const KEYS: &[&str] = &[
+    "engine",
+    "http.certificate",
+    "http.key",
+    "http.listen",
+    "log.max-age",
+    "log.retention",
+    "net.timeout",
+    "processor.take-over",
+];
+/// The options that begin so are about one machine. The others are the entity's.
+const OF_ONE_NODE: &[&str] =
+    &["engine.folder", "http.", "log.", "net.", "operators.", "processor.", "threads"];
 const SIZES: &[(&str, u64)] = &[
     ("", 1),
     ("b", 1),
@@ -25,13 +40,22 @@ const MILLISECONDS: &[(&str, u64)] =
 pub struct Options {
     /// `engine`: what runs this entity's queries.
     pub(crate) engine: String,
-    /// `http.listen`: where commands reach the node. Nothing on this port is encrypted.
+    /// `http.listen`: where commands reach the node. Off loopback, that takes TLS.
     pub(crate) http: String,
+    /// `http.certificate` and `http.key`: PEM files. With neither, the node signs its own.
+    pub(crate) certificate: [Option<PathBuf>; 2],
+    /// `processor.take-over`: whether this processor may become head while the first node is down.
+    takes_over: bool,
+    /// All that have been set, in order.
+    given: Vec<(String, String)>,
+    pub(crate) limits: Limits,
+    pub(crate) checkpoints: vault::Options,
     /// `net.timeout`: how long a peer may be silent before the queries that need it fail. Less
     /// notices a loss sooner, and mistakes more pauses for one.
     pub(crate) patience: Duration,
-    /// `log.retention`: bytes kept on disk for each stream, which is how far a reader may lag.
-    pub(crate) log_retention: u64,
+    /// `log.retention` and `log.max-age`: what is kept of each stream, which is how far a reader
+    /// may lag.
+    pub(crate) log_retention: Retention,
     pub(crate) queries: queries::Options,
     pub(crate) peers: peers::Options,
     pub(crate) coordinator: coordinator::Options,
@@ -49,7 +73,12 @@ impl Default for Options {
             engine: "builtin".to_owned(),
             http: "127.0.0.1:0".to_owned(),
             patience,
-            log_retention: 1 << 30,
+            log_retention: Retention::of_bytes(1 << 30),
+            certificate: [None, None],
+            takes_over: true,
+            given: Vec::new(),
+            limits: Limits::default(),
+            checkpoints: vault::Options::default(),
             queries: queries::Options::default(),
             peers: peers::Options::default(),
             coordinator: coordinator::Options::default(),
@@ -88,7 +117,27 @@ impl Options {
         }
     }
 
+    pub(crate) fn of_the_entity(&self) -> Vec<(String, String)> {
+        let is_shared = |key: &str| !OF_ONE_NODE.iter().any(|start| key.starts_with(start));
+        self.given.iter().filter(|(key, _)| is_shared(key)).cloned().collect()
+    }
+
+    /// A processor's options as the head, where the first node's go before its own.
+    pub(crate) fn as_head(&self, home: &Home) -> Result<Self> {
+        let (mut options, charter) = (self.clone(), home.charter()?);
+        let charter = charter.context("the first node has not told it the entity's options")?;
+        charter.options.iter().try_for_each(|(key, value)| options.set(key, value))?;
+        Ok(options)
+    }
+
+    /// It must have the entity's options, and its adapter if that is a file.
+    pub(crate) fn may_take_over(&self, home: &Home) -> bool {
+        let has_engine = |it: Self| !it.engine.contains(".wasm") || Path::new(&it.engine).is_file();
+        self.takes_over && self.as_head(home).is_ok_and(has_engine)
+    }
+
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        self.given.push((key.to_owned(), value.to_owned()));
         let bad = |like| anyhow!("option `{key}`: `{value}` will not do\n  fix: give {like}");
         let size = || Self::size(value).ok_or_else(|| bad("a size above 0, such as 64MiB"));
         match key {
@@ -98,7 +147,17 @@ impl Options {
                 self.patience = Self::duration(value).ok_or_else(|| bad("a time, such as 10s"))?;
                 self.entity.patience = self.patience;
             }
-            "log.retention" => self.log_retention = size()?,
+            "http.certificate" => self.certificate[0] = Some(value.into()),
+            "http.key" => self.certificate[1] = Some(value.into()),
+            "processor.take-over" => {
+                self.takes_over = value.parse().map_err(|_| bad("true or false"))?
+            }
+            "log.retention" => self.log_retention.bytes = size()?,
+            "log.max-age" => {
+                let age = Self::duration(value).ok_or_else(|| bad("a time, such as 7d"))?;
+                self.log_retention.age = age.as_micros().try_into().unwrap_or(i64::MAX);
+            }
+            _ if self.limits.set(key, value)? || self.checkpoints.set(key, value)? => {}
             _ if self.peers.set(key, value)? || self.queries.set(key, value)? => {}
             _ if self.coordinator.set(key, value)? || self.trees.set(key, value)? => {}
             _ if self.allocation.set(key, value)? || self.ledger.set(key, value)? => {}
@@ -111,6 +170,8 @@ impl Options {
                     trees::Options::KEYS,
                     allocation::Options::KEYS,
                     ledger::Options::KEYS,
+                    Limits::KEYS,
+                    vault::Options::KEYS,
                 ];
                 let known = KEYS.iter().chain(freshet_entity::Options::KEYS).copied();
                 let known = known.chain(parts.concat());

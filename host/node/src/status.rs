@@ -3,12 +3,12 @@
 use crate::api::*;
 use crate::node::{Head, Node};
 use crate::queries::{AskedQuery, HostedQuery};
-use crate::{allocation, coordinator, streams, trees};
+use crate::{access, allocation, coordinator, lock, streams, trees};
 use anyhow::Result;
 use freshet_entity::{Overview, QueryId, QueryOverview};
 use freshet_federation::frames::Report;
 use freshet_federation::internal::Traffic;
-use freshet_federation::{Member, Stream};
+use freshet_federation::{Member, Stream, is_restricted};
 use freshet_model::NO_WATERMARK;
 use freshet_model::calendar::show_timestamp;
 use std::collections::{BTreeSet, HashMap};
@@ -26,6 +26,8 @@ pub(crate) async fn status(node: &Arc<Node>, asked_at: String) -> Result<Status>
         entity: node.name_of(node.id),
         addresses: node.presence_of(&asked_at).map(|it| it.addresses).unwrap_or_default(),
         node: asked_at,
+        head: node.name.clone(),
+        troubles: troubles(node),
         members: directory.members().iter().map(|it| member(node, it)).collect(),
         drained: head.hosted.is_drained(),
         processors: node
@@ -45,6 +47,21 @@ pub(crate) async fn status(node: &Arc<Node>, asked_at: String) -> Result<Status>
     })
 }
 
+fn troubles(node: &Node) -> Vec<String> {
+    let directory = node.directory();
+    let of_logs = directory.streams().iter().filter_map(|stream| {
+        let why = node.streams.owned(stream.id)?.trouble()?;
+        Some(format!("the last write to stream `{}` failed: {why}", stream.table.name))
+    });
+    let acting = node.key().err().map(|_| {
+        format!(
+            "node `{}` is down, and `{}` is head until it is back",
+            node.first_name(),
+            node.name
+        )
+    });
+    lock(&node.expelled).clone().into_iter().chain(acting).chain(of_logs).collect()
+}
 /// The manager knows only those that have been up since the head started.
 fn processor(head: &Head, overview: &Overview, name: String) -> ProcessorOverview {
     overview.processors.iter().find(|it| it.name == name).cloned().unwrap_or_else(|| {
@@ -61,7 +78,13 @@ fn member(node: &Node, member: &Member) -> MemberStatus {
 
 fn catalog_entry(node: &Node, Stream { id, table }: &Stream) -> CatalogStatus {
     let columns = table.columns.iter().map(|it| format!("{} {}", it.name, it.data_type)).collect();
-    CatalogStatus { name: table.name.clone(), owner: node.name_of(id.owner), columns }
+    CatalogStatus {
+        name: table.name.clone(),
+        owner: node.name_of(id.owner),
+        columns,
+        restricted: is_restricted(table),
+        grants: access::describe(&node.directory(), *id),
+    }
 }
 
 fn stream(
@@ -94,7 +117,9 @@ fn queries(node: &Node, head: &Head, overviews: Vec<QueryOverview>) -> Vec<Query
     let mut all: Vec<_> = head.asked.all().iter().map(|query| asked(node, query)).collect();
     let mut overviews: HashMap<_, _> = overviews.into_iter().map(|it| (it.id, it)).collect();
     let entity = node.name_of(node.id);
-    let own = all.iter().enumerate().filter(|(_, it)| it.entity == entity && it.state == "running");
+    let own = all.iter().enumerate().filter(|(_, it)| {
+        it.entity == entity && it.error.is_none() && matches!(&*it.state, "running" | "waiting")
+    });
     let own: HashMap<_, _> = own.map(|(index, it)| (it.name.clone(), index)).collect();
     for query in head.hosted.running() {
         if query.asked_by != node.id {
@@ -109,7 +134,10 @@ fn queries(node: &Node, head: &Head, overviews: Vec<QueryOverview>) -> Vec<Query
 fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
     let (summary, place) = (query.log.summary(), query.whereabouts());
     let is_running = summary.ending.is_none();
+    let outage = || query.request.origins.iter().find_map(|it| streams::outage(node, it.stream));
+    let waiting_for = is_running.then(|| query.log.trouble().or_else(outage)).flatten();
     let (state, error) = match summary.ending {
+        None if waiting_for.is_some() => ("waiting", place.lost),
         None if place.lost.is_some() => ("recovering", place.lost),
         None => ("running", None),
         Some(Report::Failed(why)) => ("failed", Some(why)),
@@ -121,6 +149,7 @@ fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
         entity: node.name_of(place.entity),
         asked_by: node.name_of(node.id),
         state: state.to_owned(),
+        waiting_for,
         engine: place.engine,
         pinned_because: query.past.pinned_because(&place.standing).filter(|_| is_running),
         why: Some(place.standing.why),
@@ -135,11 +164,14 @@ fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
 
 fn hosted(node: &Node, head: &Head, query: &HostedQuery) -> QueryStatus {
     let standing = query.standing();
+    let waiting_for = query.reads.iter().find_map(|(stream, _)| streams::outage(node, *stream));
+    let settled = if waiting_for.is_some() { "waiting" } else { "running" };
     QueryStatus {
         name: query.name.clone(),
         entity: node.name_of(node.id),
         asked_by: node.name_of(query.asked_by),
-        state: if standing.is_some() { "running" } else { "arriving" }.to_owned(),
+        state: if standing.is_some() { settled } else { "arriving" }.to_owned(),
+        waiting_for,
         engine: head.entity.engine_name().to_owned(),
         pinned_because: standing.as_ref().and_then(|it| query.past.pinned_because(it)),
         why: standing.map(|it| it.why),
@@ -175,6 +207,7 @@ fn placed(
         opaque,
         streams,
         fragments,
+        checkpoint: lock(&query.checkpoint).clone(),
         ..status
     }
 }

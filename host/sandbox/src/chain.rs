@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use wasmtime::Store;
 use wasmtime::component::{ResourceAny, TypedFunc};
 
-const STATE_CHUNK_BYTES: u32 = 256 << 10;
+pub const STATE_CHUNK_BYTES: u32 = 256 << 10;
 
 type Outcome<T> = std::result::Result<T, types::Error>;
 type Push<'a> = TypedFunc<(ResourceAny, u32, BatchRef<'a>, i64), (Outcome<()>,)>;
@@ -151,24 +151,44 @@ impl Chain {
 
     /// A whole copy of one bin of a stage's state, in chunks.
     pub fn copy_bin(&mut self, stage: u32, bin: u8) -> Result<Vec<Vec<u8>>> {
-        self.call(|calls, store, this| calls.call_copy_bin(store, this, stage, bin, false))??;
+        Ok(self.copy(stage, bin, false)?.1)
+    }
+
+    /// What has changed in a bin since this was last called for it, or with `false` all of it.
+    pub fn copy_changes(&mut self, stage: u32, bin: u8) -> Result<(bool, Vec<u8>)> {
+        self.copy(stage, bin, true).map(|(is_change, chunks)| (is_change, chunks.concat()))
+    }
+
+    fn copy(&mut self, stage: u32, bin: u8, changes_only: bool) -> Result<(bool, Vec<Vec<u8>>)> {
+        self.call(|calls, store, this| {
+            calls.call_copy_bin(store, this, stage, bin, changes_only)
+        })??;
         let mut chunks = Vec::new();
         loop {
             let chunk =
                 self.call(|c, store, this| c.call_next_chunk(store, this, STATE_CHUNK_BYTES))??;
             chunks.push(chunk.bytes);
             if chunk.last {
-                return Ok(chunks);
+                return Ok((chunk.incremental, chunks));
             }
         }
     }
 
     /// Replaces a bin with what [`Chain::copy_bin`] gave.
     pub fn load_bin(&mut self, stage: u32, bin: u8, chunks: Vec<Vec<u8>>) -> Result<()> {
+        self.load(stage, bin, chunks, false)
+    }
+
+    /// Applies what [`Chain::copy_changes`] gave as changes.
+    pub fn load_changes(&mut self, stage: u32, bin: u8, chunks: Vec<Vec<u8>>) -> Result<()> {
+        self.load(stage, bin, chunks, true)
+    }
+
+    fn load(&mut self, stage: u32, bin: u8, chunks: Vec<Vec<u8>>, incremental: bool) -> Result<()> {
         let count = chunks.len();
         for (index, bytes) in chunks.into_iter().enumerate() {
             let (first, last) = (index == 0, index + 1 == count);
-            let chunk = wit::StateChunk { bytes, incremental: false, first, last };
+            let chunk = wit::StateChunk { bytes, incremental, first, last };
             self.call(|calls, store, this| {
                 calls.call_load_chunk(store, this, stage, bin, &chunk)
             })??;

@@ -21,7 +21,7 @@ mod wasi;
 use bindings::types;
 
 pub use adapter::{Adapter, Capabilities, RunningQuery, Setup, Submission};
-pub use chain::{Chain, Description, Drained, Output, Stage};
+pub use chain::{Chain, Description, Drained, Output, STATE_CHUNK_BYTES, Stage};
 pub use component::{Component, Trust};
 pub use dataflow::{Dataflow, Job};
 pub use guest::Limits;

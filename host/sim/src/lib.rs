@@ -4,6 +4,7 @@
 
 pub mod allocation;
 mod coordinators;
+mod crashes;
 mod moves;
 mod trees;
 mod wide_area;
@@ -40,6 +41,8 @@ impl BadSetting {
 enum Scenario {
     /// Move queries between processors, with a fault at each step, and check the invariants
     Moves(moves::Args),
+    /// Kill, freeze and cut off processors while checkpoints are taken, and check each result
+    Crashes(crashes::Args),
     /// Build the coordinator tree under churn, loss and partitions, and check its shape
     Coordinators(coordinators::Args),
     /// Build a stream's dissemination tree under churn, and measure its delay and traffic
@@ -52,6 +55,7 @@ enum Scenario {
 pub fn run(args: Args, settings: &[(String, String)]) -> Result<()> {
     match args.scenario {
         Scenario::Moves(args) => moves::run(&args, settings),
+        Scenario::Crashes(args) => crashes::run(&args, settings),
         Scenario::Coordinators(args) => coordinators::run(&args, settings),
         Scenario::Allocation(args) => allocation::run(&args, settings),
         Scenario::Trees(args) => trees::run(&args, settings),

@@ -27,6 +27,12 @@ pub trait Catalog {
             .into())
     }
 
+    fn grant(&mut self, _table: &str, _grant: Grant) -> Result<(), String> {
+        Err("GRANT and REVOKE are not supported outside a federation\n  \
+             fix: run this statement with `freshet sql`"
+            .into())
+    }
+
     /// The current version of each user's function.
     fn functions(&mut self) -> Vec<UserFunction> {
         Vec::new()
@@ -50,4 +56,17 @@ pub struct TableError {
     /// The key in the `WITH` clause that the error should point at.
     pub option: Option<String>,
     pub message: String,
+}
+
+/// A `GRANT` or a `REVOKE`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct Grant {
+    pub revokes: bool,
+    pub select: bool,
+    /// The only columns that `select` is about.
+    pub columns: Option<Vec<String>>,
+    pub insert: bool,
+    pub alter: bool,
+    pub grantees: Vec<String>,
 }

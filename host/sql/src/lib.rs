@@ -16,7 +16,7 @@ mod settings;
 mod syntax;
 mod user_functions;
 
-pub use catalog::{Catalog, TableError};
+pub use catalog::{Catalog, Grant, TableError};
 pub use declared::Declared;
 pub use error::SqlError;
 pub use explain::explain;

@@ -126,6 +126,10 @@ impl Script {
                 let added = catalog.add_columns(&table.text, columns);
                 return added.map(|()| None).map_err(|why| table.span.report(why));
             }
+            Statement::Grant { table, grant } => {
+                let granted = catalog.grant(&table.text, grant);
+                return granted.map(|()| None).map_err(|why| table.span.report(why));
+            }
             Statement::DropTable { name, if_exists } => {
                 let dropped = catalog.drop_table(&name.text, if_exists);
                 return dropped.map(|()| None).map_err(|why| name.span.report(why));

@@ -6,6 +6,11 @@ use std::path::{Path, PathBuf};
 pub enum Error {
     #[error("{path}: {cause}")]
     Io { path: PathBuf, cause: io::Error },
+    #[error(
+        "{path}: the disk is full, and nothing of this was stored\n  \
+         fix: make room, or lower `log.retention`; writes go on once there is some"
+    )]
+    Full { path: PathBuf },
     #[error("{path}: damaged at byte {at}: {problem}\n  fix: restore the file from a backup")]
     Damaged { path: PathBuf, at: u64, problem: String },
     #[error(
@@ -33,6 +38,11 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+        self.map_err(|cause| match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Error::Full { path: path.to_owned() }
+            }
+            _ => Error::Io { path: path.to_owned(), cause },
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! A node's folder: small files that are replaced whole, and the lock that keeps it to one node.
 
 use crate::error::{At, Error};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -23,7 +23,12 @@ impl Preamble {
         [&self.magic[..], &self.version.to_le_bytes()].concat()
     }
 
-    /// What follows the preamble in the file at `path`.
+    /// Of a file that [`Self::strip`] has taken.
+    pub fn version_of(bytes: &[u8]) -> u16 {
+        u16::from_le_bytes([bytes[4], bytes[5]])
+    }
+
+    /// What follows the preamble in the file at `path`, which may be of an earlier version.
     pub fn strip<'a>(&self, bytes: &'a [u8], path: &Path) -> Result<&'a [u8], Error> {
         let Some((version, rest)) =
             bytes.strip_prefix(&self.magic).and_then(<[u8]>::split_first_chunk)
@@ -31,7 +36,7 @@ impl Preamble {
             return Err(Error::damaged(path, 0, "it does not begin as Freshet's files do"));
         };
         match u16::from_le_bytes(*version) {
-            found if found == self.version => Ok(rest),
+            found if (1..=self.version).contains(&found) => Ok(rest),
             found => Err(Error::Version { path: path.to_owned(), found, known: self.version }),
         }
     }
@@ -75,6 +80,23 @@ impl Folder {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.path).at(&self.path)
     }
 
+    /// The same, so that it and the folder above it outlast a loss of power.
+    pub fn create_durably(&self) -> Result<(), Error> {
+        if self.path.is_dir() {
+            return Ok(());
+        }
+        self.create()?;
+        let mut above = self.path.ancestors().skip(1).take(2).filter(|above| above.is_dir());
+        above.try_for_each(sync_folder)
+    }
+
+    /// Removes the folder with all that it holds, if it is there.
+    pub fn remove_all(&self) -> Result<(), Error> {
+        match fs::remove_dir_all(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            removed => removed.at(&self.path),
+        }
+    }
     /// `None` when another holds the lock.
     pub fn lock(&self) -> Result<Option<FolderLock>, Error> {
         let path = self.path.join(Self::LOCK);
@@ -104,11 +126,19 @@ impl Folder {
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let (path, draft) = (self.path.join(name), self.path.join(format!("{name}.new")));
         let mut file = create_private(&draft)?;
-        file.write_all(bytes).and_then(|()| file.sync_all()).at(&draft)?;
+        let written = file.write_all(bytes).and_then(|()| file.sync_all());
+        // On a full disk, the draft must not keep what little room there is.
+        written.inspect_err(|_| drop(fs::remove_file(&draft))).at(&draft)?;
         fs::rename(&draft, &path).at(&path)?;
         sync_folder(&self.path)
     }
 
+    /// Writes over the start of a small file, which then needs no more room than it had.
+    pub fn overwrite(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let path = self.path.join(name);
+        let file = File::options().write(true).create(true).truncate(false).mode(0o600).open(&path);
+        file.and_then(|mut file| file.write_all(bytes)).at(&path)
+    }
     /// Removes a file, if it is there.
     pub fn remove(&self, name: &str) -> Result<(), Error> {
         let path = self.path.join(name);
@@ -120,21 +150,47 @@ impl Folder {
 
     /// Replaces a file with a value, under a version and a checksum.
     pub fn save(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
-        let body = postcard::to_stdvec(value).expect("state is plain data");
-        self.write(name, &[&STATE_FILE.bytes()[..], &checksum(&body), &body].concat())
+        self.write(name, &seal(value))
     }
 
     /// Reads what [`Self::save`] wrote; `None` when there is no such file.
     pub fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Error> {
         let Some(bytes) = self.read(name)? else { return Ok(None) };
-        let path = self.path.join(name);
-        let damaged = |problem: &str| Error::damaged(&path, Preamble::LEN as u64, problem);
-        match STATE_FILE.strip(&bytes, &path)?.split_first_chunk() {
-            Some((sum, body)) if *sum == checksum(body) => {
-                postcard::from_bytes(body).map(Some).map_err(|error| damaged(&error.to_string()))
-            }
-            _ => Err(damaged("the checksum does not match")),
+        unseal(&bytes, &self.path.join(name)).map(Some)
+    }
+
+    /// The names of what it holds, in order. One that is missing holds nothing.
+    pub fn list(&self) -> Result<Vec<String>, Error> {
+        let entries = match fs::read_dir(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.at(&self.path)?,
+        };
+        let mut names = Vec::new();
+        for entry in entries {
+            names.extend(entry.at(&self.path)?.file_name().into_string());
         }
+        names.sort();
+        Ok(names)
+    }
+}
+
+/// The bytes of a state file that holds a value.
+pub fn seal(value: &impl Serialize) -> Vec<u8> {
+    let start = [&STATE_FILE.bytes()[..], &[0; 8]].concat();
+    let mut bytes = postcard::to_extend(value, start).expect("state is plain data");
+    let (sum, body) = bytes[Preamble::LEN..].split_at_mut(8);
+    sum.copy_from_slice(&checksum(body));
+    bytes
+}
+
+/// The value in the bytes of the state file at `path`.
+pub fn unseal<'a, T: Deserialize<'a>>(bytes: &'a [u8], path: &Path) -> Result<T, Error> {
+    let damaged = |problem: &str| Error::damaged(path, Preamble::LEN as u64, problem);
+    match STATE_FILE.strip(bytes, path)?.split_first_chunk() {
+        Some((sum, body)) if *sum == checksum(body) => {
+            postcard::from_bytes(body).map_err(|error| damaged(&error.to_string()))
+        }
+        _ => Err(damaged("the checksum does not match")),
     }
 }
 

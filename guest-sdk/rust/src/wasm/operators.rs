@@ -4,7 +4,7 @@ use super::operator_world::exports::freshet::guest::operators as wit;
 use super::{batch_from_wit, batch_to_wit, schema_from_wit, schema_to_wit, types};
 use crate::{Chain, Error, Operator, Result};
 use freshet_model::Schema;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 
 /// An operator, and what it declares.
@@ -43,6 +43,7 @@ pub struct Exported<L> {
     descriptions: Vec<wit::Description>,
     /// The bin being copied, and how much of it has been given.
     outgoing: RefCell<(Vec<u8>, usize)>,
+    is_incremental: Cell<bool>,
     incoming: RefCell<Vec<u8>>,
     library: PhantomData<L>,
 }
@@ -86,6 +87,7 @@ impl<L: Library> wit::GuestChain for Exported<L> {
             chain: RefCell::new(Chain::new(operators, inputs, max_rows as usize)),
             descriptions,
             outgoing: RefCell::default(),
+            is_incremental: Cell::new(false),
             incoming: RefCell::default(),
             library: PhantomData,
         }))
@@ -129,8 +131,13 @@ impl<L: Library> wit::GuestChain for Exported<L> {
         }))
     }
 
-    fn copy_bin(&self, stage: u32, bin: u8, _changes_only: bool) -> Outcome {
-        self.outgoing.replace((self.with_stage(stage, |operator| operator.copy_bin(bin))??, 0));
+    fn copy_bin(&self, stage: u32, bin: u8, changes_only: bool) -> Outcome {
+        let copy = self.with_stage(stage, |operator| {
+            let changes = if changes_only { operator.copy_changes(bin)? } else { None };
+            self.is_incremental.set(changes.is_some());
+            changes.map_or_else(|| operator.copy_bin(bin), Ok)
+        });
+        self.outgoing.replace((copy??, 0));
         Ok(())
     }
 
@@ -141,13 +148,15 @@ impl<L: Library> wit::GuestChain for Exported<L> {
         if !last {
             self.outgoing.replace((state, end));
         }
-        Ok(wit::StateChunk { bytes, incremental: false, first: start == 0, last })
+        Ok(wit::StateChunk {
+            bytes,
+            incremental: self.is_incremental.get(),
+            first: start == 0,
+            last,
+        })
     }
 
     fn load_chunk(&self, stage: u32, bin: u8, chunk: wit::StateChunk) -> Outcome {
-        if chunk.incremental {
-            return Err(Error("this operator takes only whole copies of a bin".into()).into());
-        }
         let mut state = if chunk.first { Vec::new() } else { self.incoming.take() };
         state.extend(chunk.bytes);
         if !chunk.last {
@@ -155,8 +164,14 @@ impl<L: Library> wit::GuestChain for Exported<L> {
             return Ok(());
         }
         Ok(self.with_stage(stage, |operator| {
-            operator.drop_bin(bin);
-            if state.is_empty() { Ok(()) } else { operator.load_bin(bin, &state) }
+            if !chunk.incremental {
+                operator.drop_bin(bin);
+            }
+            match chunk.incremental {
+                _ if state.is_empty() => Ok(()),
+                true => operator.load_changes(bin, &state),
+                false => operator.load_bin(bin, &state),
+            }
         })??)
     }
 

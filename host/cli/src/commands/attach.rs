@@ -1,4 +1,4 @@
-use crate::arguments::OutputArgs;
+use crate::arguments::{OutputArgs, RetryArgs};
 use crate::outcome::{Interrupted, say, warn};
 use crate::remote::{Ending, Folder, follow};
 use anyhow::{Result, bail};
@@ -15,15 +15,17 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
+    retry: RetryArgs,
+    #[command(flatten)]
     folder: Folder,
 }
 
-pub fn run(Args { query, after, output, folder }: Args) -> Result<()> {
+pub fn run(Args { query, after, output, retry, folder }: Args) -> Result<()> {
     let mut results = folder.client()?.attach(&query, after)?;
     if after.is_none() && results.position() > 0 {
         warn(format_args!("the first {} results are no longer kept", results.position()));
     }
-    match follow(&mut results, &output)? {
+    match follow(&mut results, &output, &retry)? {
         Ending::Finished => {}
         Ending::Cancelled => say(format_args!("Query `{query}` was cancelled.")),
         Ending::Interrupted => {

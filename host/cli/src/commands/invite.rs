@@ -1,21 +1,20 @@
 use crate::remote::Folder;
-use anyhow::{Result, ensure};
-use freshet_node::Options;
+use anyhow::Result;
 use freshet_node::api::NewInvitation;
 use std::io::Write;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Role {
+pub(super) enum Role {
     /// An organisation with its own streams and engine
     Entity,
     /// Another node of this entity, to share its queries
     Processor,
-    /// A user of this entity who runs no node (not supported yet)
+    /// A user of this entity who runs no node
     Client,
 }
 
-/// Print a token that lets one entity or processor join
+/// Print a token that lets one entity, processor or client join
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  freshet invite --dir a --expires 7d\n  freshet invite --dir a --as processor"
@@ -28,24 +27,16 @@ pub struct Args {
     #[arg(long)]
     admin: bool,
     /// How long the token stays good
-    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = parse_lifetime)]
+    #[arg(long, value_name = "TIME", default_value = "24h", value_parser = crate::arguments::parse_time)]
     expires: Duration,
     #[command(flatten)]
     folder: Folder,
 }
 
-fn parse_lifetime(text: &str) -> Result<Duration, &'static str> {
-    Options::duration(text).ok_or("give a length of time, such as 30m, 24h or 7d")
-}
-
 pub fn run(args: Args) -> Result<()> {
-    ensure!(
-        args.role != Role::Client,
-        "inviting a client is not supported yet\n  fix: use --as entity or --as processor"
-    );
     let valid_for_ms = args.expires.as_millis() as u64;
-    let processor = args.role == Role::Processor;
-    let invitation = NewInvitation { valid_for_ms, administrator: args.admin, processor };
+    let (processor, client) = (args.role == Role::Processor, args.role == Role::Client);
+    let invitation = NewInvitation { valid_for_ms, administrator: args.admin, processor, client };
     let token = args.folder.client()?.invite(&invitation)?;
     Ok(writeln!(std::io::stdout(), "{token}")?)
 }

@@ -3,7 +3,7 @@ use crate::remote::Folder;
 use anyhow::Result;
 use freshet_node::Home;
 
-/// Join a federation, or an entity as its processor, with an invitation
+/// Join a federation, or an entity as its processor or client, with an invitation
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  freshet join \"$(freshet invite --dir a)\" --dir b --name analytics"
@@ -11,7 +11,7 @@ use freshet_node::Home;
 pub struct Args {
     /// The line that `freshet invite` printed
     token: String,
-    /// The new entity's or processor's name, by which the others know it
+    /// The new member's name, by which the others know it
     #[arg(long)]
     name: String,
     #[command(flatten)]
@@ -21,7 +21,13 @@ pub struct Args {
 pub fn run(Args { token, name, folder }: Args) -> Result<()> {
     let home = Home::join(&folder.path(), &name, &token)?;
     let path = home.path().display();
-    let joined = match home.processor_of()? {
+    let joined = match home.employer()? {
+        Some(entity) if home.is_client() => {
+            say(format_args!(
+                "`{name}` is a client of entity `{entity}`. Try: freshet sql --dir {path}"
+            ));
+            return Ok(());
+        }
         Some(entity) => format!("entity `{entity}` as a processor"),
         None => "the federation".to_owned(),
     };

@@ -1,6 +1,7 @@
 //! One file for each command: its arguments, and what it does.
 
 pub mod attach;
+pub mod backup;
 pub mod cancel;
 pub mod compile;
 pub mod demo;
@@ -11,10 +12,14 @@ pub mod init;
 pub mod invite;
 pub mod join;
 pub mod ledger;
+pub mod members;
 pub mod move_query;
 pub mod node;
 pub mod operator;
 pub mod publish;
+pub mod remove;
+pub mod restore;
+pub mod rotate;
 pub mod run;
 pub mod sim;
 pub mod sql;

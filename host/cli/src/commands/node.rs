@@ -6,6 +6,8 @@ use freshet_node::{Options, RunningNode};
 use std::io::Write;
 use std::sync::mpsc;
 
+/// How often it looks whether its entity has another head.
+const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
 /// Run an entity's node or one of its processors, until Ctrl-C
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  freshet node --dir a --listen /ip4/0.0.0.0/tcp/7400")]
@@ -14,7 +16,8 @@ pub struct Args {
     /// dials out [default: TCP and QUIC on port 7400 of every interface, or a free port if it is taken]
     #[arg(long, value_name = "MULTIADDR")]
     listen: Vec<String>,
-    /// Where commands reach it; port 0 picks a free one [default: 127.0.0.1:0]
+    /// Where commands reach it; port 0 picks a free one; off loopback it takes TLS
+    /// [default: 127.0.0.1:0]
     #[arg(long, value_name = "HOST:PORT")]
     http: Option<String>,
     /// What runs its queries: builtin, sqlite, flink, or an adapter's .wasm file [default: builtin]
@@ -35,7 +38,7 @@ pub fn run(args: Args) -> Result<()> {
     for (key, value) in args.set.options.into_iter().chain(flags) {
         options.set(&key, &value).map_err(|error| WrongUsage(error.to_string()))?;
     }
-    let node = RunningNode::start(&home, options)?;
+    let mut node = RunningNode::start(&home, options)?;
     let (running, stopped) = mpsc::channel::<()>();
     on_interrupt(move || drop(running))?;
     writeln!(std::io::stdout(), "ready {}", node.url())?;
@@ -44,7 +47,9 @@ pub fn run(args: Args) -> Result<()> {
         Some(name) => say(format_args!("Processor `{name}` of `{entity}` {place}")),
         None => say(format_args!("Entity `{entity}` {place}")),
     }
-    stopped.recv().ok();
+    while stopped.recv_timeout(LOOK) == Err(mpsc::RecvTimeoutError::Timeout) {
+        node = node.keep_current()?;
+    }
     if node.processor().is_some() {
         say("Moving its work to the other processors. Another Ctrl-C stops it at once.");
     }

@@ -1,10 +1,11 @@
+use crate::arguments::parse_patience;
 use crate::outcome::{Interrupted, on_interrupt, say, warn, was_interrupted};
 use crate::remote::Folder;
 use anyhow::{Result, anyhow, bail};
 use freshet_formats::{Input, ReadSettings, Reader};
 use freshet_model::clock::SourceClock;
 use freshet_model::{Batch, Table, Zone};
-use freshet_node::{Client, Refused};
+use freshet_node::{Client, Numbering, is_transient};
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -30,6 +31,12 @@ pub struct Args {
     /// End the stream after these rows, which finishes its queries
     #[arg(long)]
     close: bool,
+    /// Names this input. Publishing it again under the same key adds only the rows not yet stored
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    key: Option<String>,
+    /// How long to wait for a node that is lost, and then go on with no row lost or doubled
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_patience)]
+    retry_for: Duration,
     #[command(flatten)]
     folder: Folder,
 }
@@ -40,31 +47,53 @@ fn parse_rate(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let client = args.folder.client()?;
-    let table = client.stream(&args.stream)?.table;
+    let mut line = Line { client: args.folder.client()?, retry_for: args.retry_for };
+    let table = line.call(|client| client.stream(&args.stream))?.table;
     let at_terminal = args.file.is_none() && std::io::stdin().is_terminal();
     if !(args.close && at_terminal) {
         let input = Input::open(args.file.as_deref().unwrap_or("-"))?;
-        if !args.close {
+        if !args.close && args.key.is_none() {
             // With no rows, this checks that the stream takes them before any are waited for.
-            client.append(&table.name, &Batch::empty(&table.columns))?;
+            line.call(|client| client.append(&table.name, &Batch::empty(&table.columns)))?;
         }
         if at_terminal {
             say("Reading rows from the terminal; Ctrl-D ends them.");
         }
-        publish(&client, &table, input, args.rate)?;
+        publish(&mut line, &table, input, &args)?;
     }
-    if args.close { client.close(&table.name) } else { Ok(()) }
+    if args.close { line.call(|client| client.close(&table.name)) } else { Ok(()) }
 }
 
-fn publish(client: &Client, table: &Table, input: Input, rate: Option<f64>) -> Result<()> {
+/// The way to the node, for requests that may be repeated.
+struct Line {
+    client: Client,
+    retry_for: Duration,
+}
+
+impl Line {
+    fn call<T>(&mut self, request: impl Fn(&Client) -> Result<T>) -> Result<T> {
+        let (mut outcome, lost_at) = (request(&self.client), Instant::now());
+        while outcome.as_ref().is_err_and(is_transient) && lost_at.elapsed() < self.retry_for {
+            check_interrupt()?;
+            thread::sleep(5 * TICK);
+            if self.client.reconnect().is_ok() {
+                outcome = request(&self.client);
+            }
+        }
+        outcome
+    }
+}
+
+fn publish(line: &mut Line, table: &Table, input: Input, args: &Args) -> Result<()> {
     let freshet_entity::Options { batch_rows, threads, .. } = Default::default();
     let settings = ReadSettings { batch_rows, threads, zone: Zone::default() };
     let reader = input.read(table, &Vec::from_iter(0..table.columns.len()), &settings)?;
     let (batches, reading) = read_ahead(reader);
     on_interrupt(|| ())?;
-    let pace = rate.map(|rate| Pace { rate, due: Instant::now() });
-    let mut publisher = Publisher { client, stream: &table.name, pace, tally: Tally::default() };
+    let pace = args.rate.map(|rate| Pace { rate, due: Instant::now() });
+    let key = args.key.clone().unwrap_or_else(freshet_node::fresh_key);
+    let mut publisher =
+        Publisher { line, stream: &table.name, key, key_rows: 0, pace, tally: Tally::default() };
     let outcome = publisher.send_all(&batches).and_then(|()| {
         let (reader, outcome) = reading.join().map_err(|_| anyhow!("the reader stopped"))?;
         reader.warnings().into_iter().for_each(warn);
@@ -73,10 +102,18 @@ fn publish(client: &Client, table: &Table, input: Input, rate: Option<f64>) -> R
     let mut clock = SourceClock::new(0);
     clock.future_rows = publisher.tally.from_the_future;
     clock.future_warning(&table.name).into_iter().for_each(warn);
+    let Publisher { tally, key, .. } = publisher;
     if was_interrupted() {
-        say(&publisher.tally);
+        say(&tally);
+    } else if let (Ok(()), Some(key), 1..) = (&outcome, &args.key, tally.repeated) {
+        let (new, old) = (tally.stored - tally.repeated, tally.repeated);
+        say(format_args!(
+            "The first {old} row(s) were stored under `{key}` already; {new} were new."
+        ));
     }
-    outcome.map_err(|error| anyhow!("{error:#}\n  {}", publisher.tally))
+    let resumes = format!("; with --key {key} the same input goes on from there");
+    let resumes = if tally.stored > 0 || tally.in_doubt > 0 { &resumes } else { "" };
+    outcome.map_err(|error| anyhow!("{error:#}\n  {tally}{resumes}"))
 }
 
 type Read = (Reader, Result<(), freshet_formats::Error>);
@@ -98,6 +135,8 @@ fn read_ahead(mut reader: Reader) -> (Receiver<Batch>, JoinHandle<Read>) {
 #[derive(Default)]
 struct Tally {
     stored: u64,
+    /// Of those, the ones that an earlier request had stored.
+    repeated: u64,
     /// Rows that were sent, with no answer.
     in_doubt: usize,
     from_the_future: u64,
@@ -111,14 +150,17 @@ impl std::fmt::Display for Tally {
         }
         match self.in_doubt {
             0 => Ok(()),
-            rows => write!(f, ", and perhaps the next {rows}; `freshet status` will tell"),
+            rows => write!(f, ", and perhaps the next {rows}"),
         }
     }
 }
 
 struct Publisher<'a> {
-    client: &'a Client,
+    line: &'a mut Line,
     stream: &'a str,
+    key: String,
+    /// How many rows the stream has under the key, as far as that is known.
+    key_rows: u64,
     pace: Option<Pace>,
     tally: Tally,
 }
@@ -144,19 +186,34 @@ impl Publisher<'_> {
     fn send_paced(&mut self, batch: &Batch) -> Result<()> {
         let mut sent = 0;
         while sent < batch.rows {
-            let Some(pace) = &mut self.pace else { return self.send(batch) };
-            let rows = pace.wait(batch.rows - sent)?;
-            self.send(&batch.slice(sent..sent + rows))?;
+            let (left, known) = (batch.rows - sent, self.key_rows - self.tally.stored);
+            let rows = match &mut self.pace {
+                _ if known > 0 => left.min(known as usize),
+                Some(pace) => pace.wait(left)?,
+                None => left,
+            };
+            if known > 0 {
+                self.tally.stored += rows as u64;
+                self.tally.repeated += rows as u64;
+            } else if rows == batch.rows {
+                self.send(batch)?;
+            } else {
+                self.send(&batch.slice(sent..sent + rows))?;
+            }
             sent += rows;
         }
         Ok(())
     }
 
     fn send(&mut self, batch: &Batch) -> Result<()> {
-        let appended = self.client.append(self.stream, batch).inspect_err(|error| {
-            self.tally.in_doubt = if error.is::<Refused>() { 0 } else { batch.rows };
+        let numbering = Some(Numbering { key: &self.key, after: self.tally.stored });
+        let appended = self.line.call(|client| client.append_once(self.stream, batch, numbering));
+        let appended = appended.inspect_err(|error| {
+            self.tally.in_doubt = if is_transient(error) { batch.rows } else { 0 };
         })?;
-        self.tally.stored += appended.rows;
+        self.tally.stored += batch.rows as u64;
+        self.tally.repeated += appended.repeated_rows;
+        self.key_rows = appended.key_rows.max(self.tally.stored);
         self.tally.from_the_future += appended.future_rows;
         Ok(())
     }

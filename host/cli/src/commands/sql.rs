@@ -1,4 +1,4 @@
-use crate::arguments::{OutputArgs, ScriptArgs, SetArgs};
+use crate::arguments::{OutputArgs, RetryArgs, ScriptArgs, SetArgs};
 use crate::outcome::{Interrupted, WrongUsage, say};
 use crate::remote::{Ending, Folder, NodeCatalog, follow};
 use anyhow::{Context, Result, bail};
@@ -29,6 +29,8 @@ pub struct Args {
     detach: bool,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    retry: RetryArgs,
     #[command(flatten)]
     set: SetArgs,
     #[command(flatten)]
@@ -91,7 +93,7 @@ impl Session {
                 "Query `{name}` runs on `{entity}`, and reads new rows only. Ctrl-C stops it."
             ));
         }
-        match follow(&mut results, output)? {
+        match follow(&mut results, output, &self.args.retry)? {
             Ending::Cancelled => bail!("query `{}` was cancelled", results.name),
             Ending::Interrupted => bail!(Interrupted),
             Ending::Finished => Ok(()),

@@ -36,6 +36,7 @@ pub fn run(args: Args) -> Result<()> {
 fn write_text(out: &mut impl Write, status: &Status, all: bool) -> io::Result<()> {
     writeln!(out, "Entity {}, node {}, listening on", status.entity, status.node)?;
     status.addresses.iter().try_for_each(|address| writeln!(out, "  {address}"))?;
+    status.troubles.iter().try_for_each(|trouble| writeln!(out, "warning: {trouble}"))?;
     if status.drained {
         writeln!(
             out,
@@ -54,6 +55,12 @@ fn write_text(out: &mut impl Write, status: &Status, all: bool) -> io::Result<()
     let catalog = status.catalog.iter();
     let catalog = catalog.map(|it| [it.name.clone(), it.owner.clone(), it.columns.join(", ")]);
     write_table(out, ["STREAM", "OWNER", "COLUMNS"], catalog)?;
+    let guarded = status.catalog.iter().filter(|it| it.restricted || !it.grants.is_empty());
+    let grants = guarded.map(|it| {
+        let readers = if it.restricted { "granted" } else { "members" };
+        [it.name.clone(), readers.to_owned(), it.grants.join("; ")]
+    });
+    write_table(out, ["STREAM", "ACCESS", "GRANTS"], grants)?;
     status.clashes.iter().try_for_each(|clash| writeln!(out, "warning: {clash}"))?;
     let streams = status.streams.iter().map(stream_row);
     write_table(
@@ -86,6 +93,19 @@ fn write_queries(out: &mut impl Write, all: &[QueryStatus], most: usize) -> io::
     )?;
     let pinned = shown.iter().filter_map(|it| Some([it.name.clone(), it.pinned_because.clone()?]));
     write_table(out, ["QUERY", "PINNED BECAUSE"], pinned)?;
+    let checkpoints = shown.iter().filter_map(|query| {
+        let it = query.checkpoint.as_ref()?;
+        let age = (freshet_entity::now() - it.at).max(0) / 1_000_000;
+        let last = format!("number {}, {age} s ago, {}", it.round, show_bytes(it.bytes));
+        let error = it.error.iter().flat_map(|why| why.lines().take(1)).collect();
+        Some([
+            query.name.clone(),
+            if it.round > 0 { last } else { "none".into() },
+            it.kept_on.join(", "),
+            error,
+        ])
+    });
+    write_table(out, ["QUERY", "CHECKPOINT", "KEPT ON", "THEN FAILED"], checkpoints)?;
     let fragments = shown
         .iter()
         .flat_map(|query| query.fragments.iter().map(|fragment| fragment_row(query, fragment)));
@@ -150,7 +170,8 @@ fn stream_row(stream: &StreamStatus) -> [String; 7] {
 }
 
 fn query_row(query: &QueryStatus) -> [String; 7] {
-    let reason = query.error.as_deref().and_then(|error| error.lines().next());
+    let reason =
+        query.waiting_for.as_ref().or(query.error.as_ref()).and_then(|it| it.lines().next());
     [
         query.name.clone(),
         query.asked_by.clone(),

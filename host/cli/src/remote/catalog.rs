@@ -74,6 +74,9 @@ impl Catalog for NodeCatalog {
         self.for_real()?.drop_stream(table, if_exists).map_err(|error| format!("{error:#}"))
     }
 
+    fn grant(&mut self, table: &str, grant: freshet_sql::Grant) -> Result<(), String> {
+        self.for_real()?.grant(table, grant).map_err(|error| format!("{error:#}"))
+    }
     /// A node that is gone is left to the next call to report, as above.
     fn functions(&mut self) -> Vec<UserFunction> {
         let drafts = self.draft_functions.defined.all().iter().cloned();

@@ -1,6 +1,6 @@
 //! Prints a query's results as they come from the node.
 
-use crate::arguments::OutputArgs;
+use crate::arguments::{OutputArgs, RetryArgs};
 use crate::outcome::{Interrupt, pass_on, warn};
 use anyhow::{Result, bail};
 use freshet_formats::{Emit, Output, ResultWriter};
@@ -19,7 +19,12 @@ pub enum Ending {
     Interrupted,
 }
 
-pub fn follow(results: &mut Subscription, output: &OutputArgs) -> Result<Ending> {
+pub fn follow(
+    results: &mut Subscription,
+    output: &OutputArgs,
+    retry: &RetryArgs,
+) -> Result<Ending> {
+    results.retry_for = retry.retry_for;
     let output =
         Output::of_plan(&results.plan, output.format, output.emit.unwrap_or(Emit::Changes));
     let mut writer = ResultWriter::new(Box::new(io::stdout()), output);
@@ -48,6 +53,9 @@ fn print(
             Delivery::Event(Event::Late(total)) => late.total = total,
             Delivery::Event(Event::Failed(why)) => bail!(why),
             Delivery::Event(Event::Finished) => return Ok(Ending::Finished),
+            Delivery::Outage(why) => {
+                warn(format_args!("{why}; waiting for up to {:?}", results.retry_for))
+            }
             Delivery::Cancelled => return Ok(Ending::Cancelled),
             Delivery::Event(Event::Progress(_)) | Delivery::Idle => check_reader()?,
         }

@@ -1,11 +1,13 @@
-//! A task's side of a move: what its processor orders, and what it reports back.
+//! A task's side of moves and checkpoints: what its processor orders, and what it reports back.
 
 use super::{Context, Heir, Inputs, Meter, Outputs, Port};
 use crate::cut::TaskId;
 use crate::lock;
+use crate::processor::protocol::{Cueing, Share};
 use crate::processor::{Host, News, Step};
 use crate::schedule::Scheduler;
 use freshet_model::results::Progress;
+use freshet_store::checkpoint::Round;
 use std::future::poll_fn;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -44,19 +46,35 @@ pub struct Next {
 }
 
 /// Only the latest order is kept, so a task that is held up has no queue of them.
-pub struct Orders(Mutex<(Phase, Next, Option<Waker>)>);
+pub struct Orders(Mutex<Latest>);
+
+struct Latest {
+    phase: Phase,
+    next: Next,
+    round: Option<(Round, Cueing)>,
+    waker: Option<Waker>,
+}
 
 impl Orders {
     pub fn new(epoch: u32) -> Self {
-        Self(Mutex::new((Phase { epoch, stage: Stage::Prepared }, Next::default(), None)))
+        let phase = Phase { epoch, stage: Stage::Prepared };
+        Self(Mutex::new(Latest { phase, next: Next::default(), round: None, waker: None }))
     }
 
     pub fn give(&self, phase: Phase, next: Option<Next>) {
         let mut orders = lock(&self.0);
-        orders.0 = phase;
-        let replaced = next.map(|next| std::mem::replace(&mut orders.1, next));
-        let waker = orders.2.take();
+        orders.phase = phase;
+        let replaced = next.map(|next| std::mem::replace(&mut orders.next, next));
+        let waker = orders.waker.take();
         drop((orders, replaced));
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    pub fn cue(&self, round: Round, cueing: Cueing) {
+        let mut orders = lock(&self.0);
+        orders.round = Some((round, cueing));
+        let waker = orders.waker.take();
+        drop(orders);
         waker.into_iter().for_each(Waker::wake);
     }
 }
@@ -75,6 +93,8 @@ pub struct Duty {
     task: TaskId,
     orders: Arc<Orders>,
     phase: Phase,
+    /// The latest order about a checkpoint.
+    pub round: Option<(Round, Cueing)>,
 }
 
 impl Duty {
@@ -85,8 +105,21 @@ impl Duty {
         meter: Arc<Meter>,
         scheduler: Scheduler,
     ) -> Self {
-        let phase = lock(&orders.0).0;
-        Self { context, meter, scheduler, task, orders, phase }
+        let phase = lock(&orders.0).phase;
+        Self { context, meter, scheduler, task, orders, phase, round: None }
+    }
+
+    pub fn task(&self) -> TaskId {
+        self.task
+    }
+
+    /// The round whose barriers are on their way.
+    pub fn cut(&self) -> Option<Round> {
+        self.round.as_ref().filter(|(_, cueing)| *cueing == Cueing::Cut).map(|(round, _)| *round)
+    }
+
+    pub fn share(&self, round: Round, share: Share) {
+        self.context.share(round, self.task, share);
     }
 
     pub fn host(&self) -> &Host {
@@ -96,10 +129,11 @@ impl Duty {
     /// Ready when there is a new order.
     pub fn poll_orders(&mut self, cx: &mut std::task::Context) -> Poll<()> {
         let mut orders = lock(&self.orders.0);
-        if std::mem::replace(&mut self.phase, orders.0) != orders.0 {
+        if self.phase != orders.phase || self.round != orders.round {
+            (self.phase, self.round) = (orders.phase, orders.round.clone());
             return Poll::Ready(());
         }
-        orders.2.get_or_insert_with(|| cx.waker().clone());
+        orders.waker.get_or_insert_with(|| cx.waker().clone());
         Poll::Pending
     }
 
@@ -123,8 +157,8 @@ impl Duty {
     /// The tasks that replace this one in the move under way. They are given out once.
     pub fn take_heirs(&self) -> Vec<Heir> {
         let mut orders = lock(&self.orders.0);
-        let is_current = self.moving() == Some(orders.0.epoch);
-        if is_current { std::mem::take(&mut orders.1.heirs) } else { Vec::new() }
+        let is_current = self.moving() == Some(orders.phase.epoch);
+        if is_current { std::mem::take(&mut orders.next.heirs) } else { Vec::new() }
     }
 
     pub fn reach(&self, step: Step) {
@@ -146,7 +180,7 @@ impl Duty {
         self.reach(Step::Restore);
         while self.phase.epoch == epoch && self.phase.stage != Stage::RolledBack {
             if self.phase.stage == Stage::Committed {
-                let wiring = lock(&self.orders.0).1.wiring.take();
+                let wiring = lock(&self.orders.0).next.wiring.take();
                 self.meter.owns.store(wiring.is_some(), Relaxed);
                 self.reach(Step::Retire);
                 return wiring.map_or(Verdict::Retire, Verdict::Switch);

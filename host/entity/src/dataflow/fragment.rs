@@ -5,15 +5,20 @@ use super::channel::Receiver;
 use super::duty::Verdict;
 use super::heir::inherit;
 use super::instance::Instance;
-use super::message::{Call, Legacy};
+use super::message::{Call, Legacy, Message};
 use super::port::Arrival;
+use super::recorder::Recorder;
+use super::restore::restore;
 use super::{Duty, Inputs, Outputs, Stop, Wiring};
 use crate::cut::{Fragment, Spread};
+use crate::processor::protocol::Cueing;
 use crate::schedule::{Alarm, MILLISECOND};
 use freshet_model::END_OF_TIME;
 use freshet_model::results::Progress;
 use freshet_sandbox::Output;
+use freshet_store::checkpoint::{LaneEntry, Round};
 use std::future::poll_fn;
+use std::ops::Range;
 use std::task::Poll;
 
 /// How soon after work its meter is brought up to date.
@@ -28,6 +33,10 @@ struct Lane<'a> {
     outputs: Outputs,
     spread: Spread,
     bequest: Option<Bequest>,
+    /// If it has state: its place among its operator's lanes, and its bins.
+    place: Option<(LaneEntry, Range<usize>)>,
+    /// From its first checkpoint on, with the last round that it began.
+    recorder: Option<(Round, Box<Recorder>)>,
     /// The offsets of a chain with no input.
     start: Vec<u64>,
     /// The last mark on the present channels.
@@ -45,6 +54,15 @@ pub async fn run(
 ) -> Result<(), Stop> {
     // Here and below, what a lane seldom does is boxed, so that it takes no memory meanwhile.
     let mut instance = Box::pin(Instance::open(&duty.context, fragment)).await?;
+    let (job, lanes) = (&duty.context.job, &fragment.lanes);
+    let index = lanes.iter().position(|lane| lane.task == duty.task());
+    let place = fragment
+        .keeper(&job.shape)
+        .zip(index)
+        .map(|(operator, lane)| (LaneEntry { operator, lane, since: None }, fragment.bins(lane)));
+    if let (Some(resume), Some((entry, _)), []) = (&job.resume, &place, &*legacies) {
+        Box::pin(restore(duty, &mut instance, fragment, resume, *entry)).await?;
+    }
     Box::pin(inherit(duty, &mut instance, legacies)).await?;
     let mut lane = Lane {
         instance,
@@ -52,6 +70,8 @@ pub async fn run(
         outputs: Outputs::default(),
         spread: fragment.spread.clone(),
         bequest: None,
+        place,
+        recorder: None,
         start: Vec::new(),
         sent: None,
         alarm: duty.scheduler.alarm(),
@@ -76,6 +96,10 @@ impl Lane<'_> {
             if self.inputs.have_ended() && !self.has_sent_end() && !self.awaits_churn() {
                 Box::pin(self.finish()).await?;
             }
+            self.follow_cues();
+            if let Some(round) = self.inputs.pass_barrier(self.duty.cut()) {
+                Box::pin(self.pass_barrier(round)).await?;
+            }
             if let Some(epoch) = self.duty.due(&self.inputs) {
                 match Box::pin(self.stop_at_marker(epoch)).await? {
                     Verdict::Resume => {}
@@ -95,7 +119,9 @@ impl Lane<'_> {
     /// An arrival and its input, or `None` for an order or a chore.
     async fn receive(&mut self) -> Result<Option<(usize, Arrival)>, Stop> {
         let copy_at = self.bequest.as_ref().and_then(Bequest::next_copy_at);
-        let chore_at = [self.tick_at, self.measure_at, copy_at].into_iter().flatten().min();
+        let record_at = self.recorder.as_ref().and_then(|(_, it)| it.next_copy_at());
+        let chore_at =
+            [self.tick_at, self.measure_at, copy_at, record_at].into_iter().flatten().min();
         poll_fn(|cx| {
             if self.duty.poll_orders(cx).is_ready() || self.alarm.poll(cx, chore_at).is_ready() {
                 return Poll::Ready(Ok(None));
@@ -143,6 +169,9 @@ impl Lane<'_> {
         if let Some(bequest) = &mut self.bequest {
             bequest.copy_some(self.duty, &mut self.instance).await?;
         }
+        if let Some((_, recorder)) = &mut self.recorder {
+            recorder.copy_some(self.duty, &mut self.instance).await?;
+        }
         Ok(())
     }
 
@@ -153,6 +182,9 @@ impl Lane<'_> {
         let Some(chain) = &mut self.instance.chain else { return Ok(()) };
         let mut had_rows = matches!(call, Call::Push(..));
         let is_last = matches!(call, Call::Finish | Call::Watermark(_, END_OF_TIME));
+        if let Some((_, recorder)) = &mut self.recorder {
+            recorder.note(self.duty, &call, now);
+        }
         let call = self.bequest.is_some().then_some(call);
         let drained = loop {
             match chain.pull().await {
@@ -253,9 +285,7 @@ impl Lane<'_> {
         let heirs = self.duty.take_heirs();
         if !heirs.is_empty() {
             self.measure()?;
-            let keys =
-                if let Spread::ByKey(keys) = &self.spread { Some(keys.clone()) } else { None };
-            let watermarks = &self.instance.input_watermarks;
+            let (keys, watermarks) = (self.keys(), &self.instance.input_watermarks);
             self.bequest =
                 Some(Box::pin(Bequest::begin(self.duty, epoch, heirs, keys, watermarks)).await);
             // Copies then agree with this chain on the processing time.
@@ -264,9 +294,42 @@ impl Lane<'_> {
         Ok(())
     }
 
+    fn keys(&self) -> Option<Vec<Vec<usize>>> {
+        if let Spread::ByKey(keys) = &self.spread { Some(keys.clone()) } else { None }
+    }
+
+    /// Begins or abandons its part of a checkpoint.
+    fn follow_cues(&mut self) {
+        let (Some((round, cueing)), Some((entry, bins))) = (&self.duty.round, &self.place) else {
+            return;
+        };
+        match (cueing, &mut self.recorder) {
+            (Cueing::Abandon, Some((_, recorder))) => recorder.abandon(),
+            (Cueing::Gather { .. }, Some((begun, _))) if begun == round => {}
+            (Cueing::Gather { after, shelf }, earlier) => {
+                let earlier = earlier.take().map(|(_, recorder)| recorder);
+                let new = || Box::new(Recorder::new(*entry, bins.clone(), self.keys()));
+                let mut recorder = earlier.unwrap_or_else(new);
+                recorder.begin(self.duty, *round, *after, shelf.clone(), &self.instance);
+                self.recorder = Some((*round, recorder));
+            }
+            (Cueing::Abandon | Cueing::Cut, _) => {}
+        }
+    }
+
+    async fn pass_barrier(&mut self, round: Round) -> Result<(), Stop> {
+        if !self.has_sent_end() {
+            self.outputs.send_to_all(Message::Barrier(round)).await?;
+        }
+        match self.recorder.as_mut().filter(|(begun, _)| *begun == round) {
+            Some((_, recorder)) => recorder.finish(self.duty, &mut self.instance).await,
+            None => Ok(()),
+        }
+    }
+
     async fn stop_at_marker(&mut self, epoch: u32) -> Result<Verdict, Stop> {
         if !self.has_sent_end() {
-            self.outputs.send_marker(epoch).await?;
+            self.outputs.send_to_all(Message::Marker(epoch)).await?;
         }
         if let Some(bequest) = self.bequest.take() {
             self.measure()?;

@@ -2,7 +2,7 @@
 
 use super::channel::Receiver;
 use super::instance::Instance;
-use super::message::Legacy;
+use super::message::{Call, Legacy};
 use super::pipeline::Pipeline;
 use super::{Duty, Stop};
 use crate::processor::{News, Step};
@@ -47,21 +47,7 @@ async fn take_in(
                     instance.make_room(&duty.context, duty.meter.state_bytes())?;
                 }
             }
-            Legacy::Call { call, now } => {
-                instance.apply(&duty.context, &call, now)?;
-                // The old lane has sent on all that comes of it.
-                let drained = loop {
-                    if let Output::Drained(drained) = chain(instance).pull().await? {
-                        break drained;
-                    }
-                    chain(instance).take_log(false);
-                };
-                (instance.watermark, instance.wake_at) = (drained.watermark, drained.wake_at);
-                if instance.is_shared() {
-                    let state_bytes = chain(instance).state_bytes()?;
-                    instance.make_room(&duty.context, state_bytes)?;
-                }
-            }
+            Legacy::Call { call, now } => repeat(duty, instance, &call, now).await?,
             Legacy::Copied => return Ok(false),
             Legacy::Sealed { finished } => return Ok(finished),
             Legacy::Reached { .. } => {
@@ -72,7 +58,29 @@ async fn take_in(
     }
 }
 
-fn chain(instance: &mut Instance) -> &mut Pipeline {
+/// Gives the chain what an earlier lane was given, which has sent on all that comes of it.
+pub async fn repeat(
+    duty: &Duty,
+    instance: &mut Instance,
+    call: &Call,
+    now: i64,
+) -> Result<(), Stop> {
+    instance.apply(&duty.context, call, now)?;
+    let drained = loop {
+        if let Output::Drained(drained) = chain(instance).pull().await? {
+            break drained;
+        }
+        chain(instance).take_log(false);
+    };
+    (instance.watermark, instance.wake_at) = (drained.watermark, drained.wake_at);
+    if instance.is_shared() {
+        let state_bytes = chain(instance).state_bytes()?;
+        instance.make_room(&duty.context, state_bytes)?;
+    }
+    Ok(())
+}
+
+pub fn chain(instance: &mut Instance) -> &mut Pipeline {
     instance.chain.as_mut().expect("it is dropped only after the handover")
 }
 
@@ -90,7 +98,7 @@ async fn load_bin(
     Err(error.into())
 }
 
-fn check_room(duty: &Duty, chain: &mut Pipeline) -> Result<(), Stop> {
+pub fn check_room(duty: &Duty, chain: &mut Pipeline) -> Result<(), Stop> {
     let most = duty.host().options.memory_bytes;
     if duty.meter.set_state_bytes(chain.state_bytes()?) > most {
         return Err(Stop::Failed(format!(

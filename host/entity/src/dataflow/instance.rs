@@ -21,7 +21,7 @@ pub struct Instance {
     /// What each operator had given when last measured.
     pub given: Vec<(u64, u64)>,
     /// The processing time of its latest call.
-    told_at: i64,
+    pub told_at: i64,
     /// While the chain is in a shared instance.
     tenancy: Option<Tenancy>,
 }

@@ -3,6 +3,7 @@
 use super::channel::Cargo;
 use freshet_model::results::Progress;
 use freshet_model::{Batch, Schema};
+use freshet_store::checkpoint::{Position, Round};
 use freshet_store::wire;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,8 @@ pub enum Message {
         warnings: Vec<String>,
     },
     Failed(String),
+    /// All before it belongs to the checkpoint of this round, and nothing after it.
+    Barrier(Round),
 }
 
 /// From an old task to a new one that replaces it.
@@ -42,7 +45,7 @@ pub enum Legacy {
     /// The last message of a chain.
     Sealed { finished: bool },
     /// The last message of a source.
-    Reached { mark: Progress, begun: bool },
+    Reached { mark: Progress, position: Position },
 }
 
 /// Something that a chain is given.

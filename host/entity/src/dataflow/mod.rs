@@ -19,6 +19,8 @@ mod outlet;
 mod pipeline;
 mod port;
 mod profile;
+mod recorder;
+mod restore;
 mod route;
 mod source;
 
@@ -29,12 +31,15 @@ pub use meter::{Gauge, Meter, Reading, Tally};
 pub use port::{Inputs, Port};
 pub use route::{Outputs, Route, Sharing};
 
-use crate::cut::{Fragment, Shape, Work};
+use crate::checkpoint::Resume;
+use crate::cut::{Fragment, Shape, TaskId, Work};
 use crate::processor::Host;
+use crate::processor::protocol::{Control, Reply, Share};
 use crate::query::Feed;
 use channel::Receiver;
 use freshet_model::results::Event;
 use freshet_placement::QueryId;
+use freshet_store::checkpoint::Round;
 use message::Legacy;
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, Mutex};
@@ -55,6 +60,8 @@ pub struct Job {
     pub churn: bool,
     /// Set if its chains may share instances, to its [`swelling`](crate::small::swelling).
     pub small: Option<usize>,
+    /// What its first tasks begin with.
+    pub resume: Option<Box<Resume>>,
 }
 
 /// The ends of a query that only its home has.
@@ -75,6 +82,13 @@ pub struct Context {
     pub tally: Arc<Tally>,
 }
 
+impl Context {
+    /// Tells the query's home of a task's part in a checkpoint.
+    fn share(&self, round: Round, task: TaskId, share: Share) {
+        let (post, reply) = (&self.host.post, Reply::Checkpoint { round, task, share });
+        post.send(&post.head, Control::Reply(self.query, reply));
+    }
+}
 /// Why a task cannot go on.
 pub enum Stop {
     Failed(String),

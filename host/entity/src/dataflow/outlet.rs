@@ -6,6 +6,7 @@ use super::port::Arrival;
 use super::{Duty, Ends, Inputs, Stop};
 use crate::lock;
 use crate::processor::News;
+use crate::processor::protocol::Share;
 use freshet_model::results::{Event, LateRows, Progress};
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ struct Outlet<'a> {
     ends: Arc<Ends>,
     inputs: Inputs,
     late: LateCount,
+    results: u64,
     said: (LateRows, Option<Progress>),
 }
 
@@ -25,7 +27,7 @@ pub async fn run(duty: &mut Duty) -> Result<(), Stop> {
     let (mut inputs, late) = (Inputs::default(), LateCount::new(&duty.context.job.shape.plan));
     inputs.switch(duty.take_over().await?.ports);
     let said = (late.total, inputs.mark());
-    let failure = match (Outlet { duty, ends, inputs, late, said }).run().await {
+    let failure = match (Outlet { duty, ends, inputs, late, results: 0, said }).run().await {
         Ok(()) => None,
         Err(Stop::Failed(reason)) => Some(reason),
         Err(Stop::Closed) => Some("a fragment stopped without a reason".into()),
@@ -37,6 +39,10 @@ pub async fn run(duty: &mut Duty) -> Result<(), Stop> {
 impl Outlet<'_> {
     async fn run(mut self) -> Result<(), Stop> {
         while !self.inputs.have_ended() {
+            if let Some(round) = self.inputs.pass_barrier(None) {
+                let (results, late_rows) = (self.results, self.late.total.rows);
+                self.duty.share(round, Share::Outlet { results, late_rows });
+            }
             if self.duty.due(&self.inputs).is_some() {
                 lock(&self.ends.gauge).held_at = self.duty.host().clock.steady();
                 if let Verdict::Switch(wiring) = self.duty.hold().await {
@@ -61,7 +67,10 @@ impl Outlet<'_> {
 
     fn events(&mut self, arrival: Arrival) -> Vec<Event> {
         match arrival {
-            Arrival::Rows(batch) => vec![Event::Rows(batch)],
+            Arrival::Rows(batch) => {
+                self.results += batch.rows as u64;
+                vec![Event::Rows(batch)]
+            }
             Arrival::Marker => Vec::new(),
             Arrival::Notes(late, warnings) => {
                 late.into_iter().for_each(|(position, behind)| self.late.count(position, behind));

@@ -4,7 +4,8 @@
 use super::message::Call;
 use crate::function::FunctionChain;
 use freshet_model::NO_WATERMARK;
-use freshet_sandbox::{Chain, Drained, Output, Result};
+use freshet_sandbox::{Chain, Drained, Output, Result, STATE_CHUNK_BYTES};
+use freshet_store::checkpoint::BinCopy;
 
 /// Follows the protocol of a [`Chain`]. Only its first operator's state is ever copied.
 pub enum Pipeline {
@@ -108,6 +109,21 @@ impl Pipeline {
         }
     }
 
+    /// What has changed in a bin since this was last called, or with `false` all of it.
+    pub async fn copy_changes(&mut self, bin: u8) -> Result<(bool, Vec<u8>)> {
+        match self.first() {
+            Self::BuiltIn(chain) => chain.copy_changes(0, bin),
+            _ => Ok((false, self.copy_bin(bin).await?.concat())),
+        }
+    }
+
+    pub async fn load_copy(&mut self, copy: &BinCopy<'_>) -> Result<()> {
+        let chunks = copy.state.chunks(STATE_CHUNK_BYTES as usize).map(<[u8]>::to_vec).collect();
+        match self.first() {
+            Self::BuiltIn(chain) if copy.is_change => chain.load_changes(0, copy.bin, chunks),
+            _ => self.load_bin(copy.bin, chunks).await,
+        }
+    }
     pub fn state_bytes(&mut self) -> Result<u64> {
         match self {
             Self::BuiltIn(chain) => chain.state_bytes(),

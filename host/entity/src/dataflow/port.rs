@@ -1,10 +1,12 @@
-//! Joins the channels from the lanes of a producer into one stream, and lines them up at markers.
+//! Joins the channels from the lanes of a producer into one stream, and lines them up at markers
+//! and barriers.
 
 use super::Stop;
 use super::channel::Receiver;
 use super::message::Message;
 use freshet_model::results::Progress;
 use freshet_model::{Batch, END_OF_TIME};
+use freshet_store::checkpoint::Round;
 use std::task::{Context, Poll};
 
 pub enum Arrival {
@@ -20,6 +22,8 @@ struct Channel {
     mark: Progress,
     /// The last marker. Nothing after it is read until its move is settled.
     marker: u32,
+    /// The last barrier. Nothing after it is read until every channel has brought it.
+    barrier: Round,
     /// A message that was read while looking for a marker, before its turn.
     early: Option<Message>,
 }
@@ -51,7 +55,13 @@ fn raise(mark: &mut Progress, to: &Progress) {
 
 impl Port {
     pub fn new(receivers: Vec<Receiver<Message>>, in_turn: bool, start: Progress) -> Self {
-        let channel = |receiver| Channel { receiver, mark: start.clone(), marker: 0, early: None };
+        let channel = |receiver| Channel {
+            receiver,
+            mark: start.clone(),
+            marker: 0,
+            barrier: 0,
+            early: None,
+        };
         Self {
             channels: receivers.into_iter().map(channel).collect(),
             in_turn,
@@ -61,12 +71,17 @@ impl Port {
     }
 
     /// `settled` is the last epoch whose move was committed or rolled back.
-    fn poll(&mut self, cx: &mut Context, settled: u32) -> Poll<Result<Arrival, Stop>> {
+    fn poll(
+        &mut self,
+        cx: &mut Context,
+        settled: u32,
+        passed: Round,
+    ) -> Poll<Result<Arrival, Stop>> {
         let count = self.channels.len();
         for step in 0..count {
             let index = (self.next + step) % count;
             let (channel, out_of_turn) = (&mut self.channels[index], self.in_turn && step > 0);
-            if channel.marker > settled {
+            if channel.marker > settled || channel.barrier > passed {
                 continue;
             }
             let polled = channel.early.take().map(|early| Poll::Ready(Ok(early)));
@@ -75,6 +90,10 @@ impl Port {
                 Poll::Pending => {}
                 Poll::Ready(Message::Marker(epoch)) => {
                     channel.marker = epoch;
+                    return Poll::Ready(Ok(Arrival::Marker));
+                }
+                Poll::Ready(Message::Barrier(round)) => {
+                    channel.barrier = round;
                     return Poll::Ready(Ok(Arrival::Marker));
                 }
                 // Its sender has heard of a rollback that this task soon will.
@@ -122,6 +141,8 @@ impl Port {
 pub struct Inputs {
     pub ports: Vec<Port>,
     next: usize,
+    /// The last round whose barrier the task has passed.
+    passed: Round,
 }
 
 impl Inputs {
@@ -130,7 +151,7 @@ impl Inputs {
         for _ in 0..self.ports.len() {
             let input = self.next;
             self.next = (input + 1) % self.ports.len();
-            if let Poll::Ready(arrival) = self.ports[input].poll(cx, settled)? {
+            if let Poll::Ready(arrival) = self.ports[input].poll(cx, settled, self.passed)? {
                 return Poll::Ready(Ok((input, arrival)));
             }
         }
@@ -150,6 +171,12 @@ impl Inputs {
         self.channels().all(|channel| channel.marker == epoch)
     }
 
+    /// The round whose barrier every channel has brought, once. A task with no channel left goes
+    /// by the round that has been `ordered`.
+    pub fn pass_barrier(&mut self, ordered: Option<Round>) -> Option<Round> {
+        let round = self.channels().map(|channel| channel.barrier).min().or(ordered)?;
+        (round > self.passed).then(|| self.passed = round).map(|()| round)
+    }
     /// How far all of them have come.
     pub fn mark(&self) -> Option<Progress> {
         least(self.ports.iter().map(|port| &port.mark))

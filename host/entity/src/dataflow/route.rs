@@ -90,9 +90,10 @@ impl Outputs {
         route.senders[lane].send(Message::Notes { late, warnings }).await
     }
 
-    pub async fn send_marker(&self, epoch: u32) -> Result<(), Stop> {
+    /// Sends a marker or a barrier down every channel.
+    pub async fn send_to_all(&self, message: Message) -> Result<(), Stop> {
         for sender in self.0.iter().flat_map(|route| &route.senders) {
-            sender.send(Message::Marker(epoch)).await?;
+            sender.send(message.clone()).await?;
         }
         Ok(())
     }

@@ -2,17 +2,19 @@
 
 use super::channel::Receiver;
 use super::duty::Verdict;
-use super::message::Legacy;
+use super::message::{Legacy, Message};
 use super::profile::Profiler;
 use super::{Duty, Heir, Inputs, Outputs, Stop};
 use crate::lock;
 use crate::processor::Step;
+use crate::processor::protocol::Share;
 use crate::query::Feed;
 use crate::schedule::{Alarm, MILLISECOND};
 use crate::stamper::EventTimes;
 use freshet_model::batch::OFFSET_BITS;
 use freshet_model::results::Progress;
 use freshet_model::{END_OF_TIME, NO_WATERMARK, Segment};
+use freshet_store::checkpoint::{Position, Round};
 use std::future::poll_fn;
 use std::task::Poll;
 use tokio::sync::mpsc;
@@ -27,8 +29,10 @@ struct Source<'a> {
     feed: Option<mpsc::Receiver<Feed>>,
     outputs: Outputs,
     mark: Progress,
-    /// Whether any row has come.
-    begun: bool,
+    /// The same as its mark, but the end of the stream leaves its offset and watermark.
+    position: Position,
+    /// The last round whose barrier it has sent.
+    barrier: Round,
     /// Whether the plan depends on source order.
     needs_positions: bool,
     /// The idle timeout, and how to find the rows that a watermark raised by it makes late.
@@ -57,21 +61,26 @@ pub async fn run(
     };
     let profiler = Profiler::new(&context, index).await?;
     duty.reach(Step::Drain);
-    let (inherited, begun) = match legacies.first_mut().map(Receiver::receive) {
+    let (offset, watermark) = (job.offsets[index], NO_WATERMARK);
+    let first = Position { offset, watermark, ended: false, first_row: None };
+    let (inherited, position) = match legacies.first_mut().map(Receiver::receive) {
         Some(legacy) => match legacy.await? {
-            Legacy::Reached { mark, begun } => (Some(mark), begun),
+            Legacy::Reached { mark, position } => (Some(mark), position),
             _ => return Err(Stop::Failed("a source got a chain's state".into())),
         },
-        None => (None, false),
+        None => {
+            let resumed = job.resume.as_ref().and_then(|it| it.manifest.sources.get(index));
+            (None, resumed.copied().unwrap_or(first))
+        }
     };
     let moved_at = inherited.as_ref().map(|mark| mark.offsets[index]);
     let mut feed = None;
     if let Some(locators) = &job.locators
-        && inherited.as_ref().is_none_or(|mark| mark.watermark != END_OF_TIME)
+        && !position.ended
     {
         let streams = context.host.streams.as_ref();
         let streams = streams.ok_or_else(|| Stop::Failed("it can read no stream".into()))?;
-        let opened = streams.open(&locators[index], moved_at.unwrap_or(job.offsets[index]), begun);
+        let opened = streams.open(&locators[index], position.offset, position.first_row.is_some());
         feed = Some(opened.await.map_err(Stop::Failed)?);
     }
     let wiring = duty.take_over().await?;
@@ -82,8 +91,9 @@ pub async fn run(
         index,
         feed,
         outputs: wiring.outputs,
-        mark: inherited.unwrap_or(wiring.start),
-        begun,
+        mark: inherited.unwrap_or(Progress { watermark: position.watermark, ..wiring.start }),
+        position,
+        barrier: 0,
         needs_positions: plan.nodes.iter().any(|node| node.operator.needs_positions()),
         idleness,
         idle_at: None,
@@ -108,9 +118,12 @@ impl Source<'_> {
             }
             if self.feed.is_none() && self.mark.watermark != END_OF_TIME && !self.awaits_churn() {
                 // So progress tells that this input has ended, while others go on.
-                self.mark.offsets[self.index] = u64::MAX;
+                (self.mark.offsets[self.index], self.position.ended) = (u64::MAX, true);
                 self.advance(END_OF_TIME, None).await?;
                 self.note_activity();
+            }
+            if let Some(round) = self.duty.cut().filter(|&round| round > self.barrier) {
+                Box::pin(self.send_barrier(round)).await?;
             }
             if let Some(epoch) = self.duty.due(&Inputs::default()) {
                 match Box::pin(self.stop_at_marker(epoch, self.duty.take_heirs())).await? {
@@ -195,13 +208,19 @@ impl Source<'_> {
 
     async fn advance(&mut self, watermark: i64, born: Option<i64>) -> Result<(), Stop> {
         self.mark.watermark = self.mark.watermark.max(watermark);
+        if self.mark.watermark != END_OF_TIME {
+            (self.position.offset, self.position.watermark) = (self.offset(), self.mark.watermark);
+        }
         self.outputs.send_mark(&self.mark, born).await
     }
 
     async fn forward(&mut self, mut segment: Segment, arrived: i64) -> Result<(), Stop> {
         self.mark_late_after_silence(&mut segment)?;
         let Segment { offsets, mut batch, watermark } = segment;
-        self.begun |= batch.rows > 0;
+        if batch.rows > 0 {
+            let first = batch.positions.as_ref().map_or(offsets.start, |at| at[0]);
+            self.position.first_row.get_or_insert(first);
+        }
         let profiles = self.profiler.sample(&batch, &self.duty.context)?;
         self.duty.meter.count(|reading| {
             reading.batches += 1;
@@ -250,13 +269,21 @@ impl Source<'_> {
         Ok(())
     }
 
+    async fn send_barrier(&mut self, round: Round) -> Result<(), Stop> {
+        self.barrier = round;
+        self.duty.share(round, Share::Source(self.index, self.position));
+        match self.mark.watermark {
+            END_OF_TIME => Ok(()),
+            _ => self.outputs.send_to_all(Message::Barrier(round)).await,
+        }
+    }
     async fn stop_at_marker(&mut self, epoch: u32, heirs: Vec<Heir>) -> Result<Verdict, Stop> {
         for heir in heirs {
-            let reached = Legacy::Reached { mark: self.mark.clone(), begun: self.begun };
+            let reached = Legacy::Reached { mark: self.mark.clone(), position: self.position };
             heir.send(self.duty, reached).await;
         }
         if self.mark.watermark != END_OF_TIME {
-            self.outputs.send_marker(epoch).await?;
+            self.outputs.send_to_all(Message::Marker(epoch)).await?;
         }
         Ok(self.duty.hold().await)
     }

@@ -57,7 +57,7 @@ impl Home {
     pub(super) fn with(&mut self, id: QueryId, act: impl FnOnce(&mut Coordinator)) {
         let Some(query) = self.queries.get_mut(&id) else { return };
         act(query);
-        while let Some(wish) = self.next_wish(id) {
+        while let Some(wish) = self.queries.get_mut(&id).and_then(Coordinator::next_wish) {
             let arrangement = self.arrange(id, &wish.aim);
             match (self.queries.get_mut(&id), arrangement) {
                 (Some(query), Ok(arrangement)) => query.begin(wish, arrangement),
@@ -65,6 +65,7 @@ impl Home {
             }
         }
         let Some(query) = self.queries.get_mut(&id) else { return };
+        query.begin_round();
         self.moves.extend(query.past_moves.drain(..));
         self.moves.drain(..self.moves.len().saturating_sub(MOVES_KEPT));
         let due_at = query.deadline().filter(|_| !query.has_ended());
@@ -76,10 +77,6 @@ impl Home {
             self.queries.remove(&id);
             self.costly.remove(&id);
         }
-    }
-
-    fn next_wish(&mut self, id: QueryId) -> Option<Wish> {
-        self.queries.get_mut(&id).filter(|query| query.may_move())?.wishes.pop_front()
     }
 
     fn arrange(&mut self, id: QueryId, aim: &Aim) -> Result<Arrangement, String> {
@@ -142,10 +139,12 @@ impl Home {
     }
 
     pub fn take_reports(&mut self, reports: Vec<Report>) {
+        let mut reported = Vec::new();
         for mut report in reports {
             for part in report.queries.drain(..) {
                 let Some(query) = self.queries.get_mut(&part.query) else { continue };
                 self.reported.insert(part.query);
+                reported.push(part.query);
                 query.note_usage(&report.processor.name, part.usage);
                 part.tasks
                     .into_iter()
@@ -153,6 +152,7 @@ impl Home {
             }
             self.roster.note(report);
         }
+        reported.into_iter().for_each(|id| self.with(id, Coordinator::check_budget));
     }
 
     /// Carries out the proposals that still apply.

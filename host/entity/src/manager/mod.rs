@@ -20,6 +20,7 @@ pub use overview::{
 };
 pub(crate) use views::WATCHED_QUERIES;
 
+use crate::checkpoint::{Resume, Shelf, Taken};
 use crate::cut::Shape;
 use crate::dataflow::{Ends, Job};
 use crate::processor::protocol::{Brief, Control};
@@ -76,6 +77,7 @@ impl Manager {
         id: QueryId,
         QuerySpec { name, plan, offsets, .. }: QuerySpec,
         streams: Option<Vec<StreamRef>>,
+        resume: Option<Box<Resume>>,
         ends: Ends,
     ) -> oneshot::Receiver<Outcome> {
         let mut home = self.home();
@@ -86,7 +88,10 @@ impl Manager {
         let is_crowded = host.options.movable && home.queries.len() >= small::ROOMY_QUERIES;
         let job = Job {
             small: is_crowded.then(|| small::swelling(&plan)).flatten(),
-            component: host.components.choose(needed),
+            component: resume
+                .as_ref()
+                .map_or_else(|| host.components.choose(needed), |it| it.manifest.component),
+            resume,
             shape: Shape::of(plan, host.options.movable),
             offsets,
             locators,
@@ -105,10 +110,11 @@ impl Manager {
         &self,
         spec: QuerySpec,
         streams: Vec<StreamRef>,
+        resume: Option<Resume>,
     ) -> (QueryId, mpsc::Receiver<Box<Event>>) {
         let (endpoints, ends) = Endpoints::new(0, self.home().host.options.batch_rows);
         let id = self.new_id();
-        drop(self.launch(id, spec, Some(streams), ends));
+        drop(self.launch(id, spec, Some(streams), resume.map(Box::new), ends));
         (id, endpoints.events)
     }
 
@@ -117,7 +123,7 @@ impl Manager {
     pub fn launch_fed(&self, spec: QuerySpec) -> (Vec<Input>, mpsc::Receiver<Box<Event>>) {
         let batch_rows = self.home().host.options.batch_rows;
         let (endpoints, ends) = Endpoints::new(spec.plan.sources.len(), batch_rows);
-        drop(self.launch(self.new_id(), spec, None, ends));
+        drop(self.launch(self.new_id(), spec, None, None, ends));
         (endpoints.inputs.into_iter().map(Input).collect(), endpoints.events)
     }
 
@@ -136,6 +142,17 @@ impl Manager {
         self.home().with(query, |query| query.fail(reason.into()));
     }
 
+    /// Takes a checkpoint of a query whose processors read its streams, once any move under way has
+    /// ended. The manifest's `plan` is for the caller to fill in. Ask for one at a time.
+    pub fn checkpoint(
+        &self,
+        query: QueryId,
+        shelf: Shelf,
+    ) -> impl Future<Output = Result<Taken, String>> + use<> {
+        let (waiter, taken) = oneshot::channel();
+        self.home().with(query, |query| query.want_checkpoint(shelf, waiter));
+        async { taken.await.unwrap_or_else(|_| Err("the query is not running".into())) }
+    }
     pub fn overview(&self) -> Overview {
         self.home().overview()
     }

@@ -22,7 +22,9 @@ pub struct Components {
     clock: Clock,
     /// `operators.component`.
     own: Option<(Hash, Arc<Vec<u8>>)>,
-    /// A head uses at most three, and they are forgotten with it.
+    /// Those of checkpoints from before an upgrade.
+    adopted: Mutex<BTreeMap<Hash, Vec<u8>>>,
+    /// A head uses only a few, and they are forgotten with it.
     loading: Mutex<BTreeMap<Hash, Loading>>,
     asked_for: Mutex<BTreeMap<Hash, oneshot::Sender<Vec<u8>>>>,
     shared: OnceLock<Option<SharedInstances>>,
@@ -39,10 +41,11 @@ impl Components {
             Component::load(path, &wasm, Trust::Foreign).map_err(|error| error.to_string())?;
             Ok((blake3::hash(&wasm).into(), Arc::new(wasm)))
         };
-        let (loading, asked_for, shared) = Default::default();
+        let (adopted, loading, asked_for, shared) = Default::default();
         Ok(Self {
             clock: clock.clone(),
             own: path.map(read).transpose()?,
+            adopted,
             loading,
             asked_for,
             shared,
@@ -57,7 +60,12 @@ impl Components {
     /// For a processor that lacks it.
     pub fn wasm(&self, hash: Hash) -> Option<Vec<u8>> {
         let own = self.own.as_ref().filter(|own| own.0 == hash).map(|own| own.1.to_vec());
+        let own = own.or_else(|| lock(&self.adopted).get(&hash).cloned());
         own.or_else(|| Some(builtin::with_hash(hash)?.wasm.to_vec()))
+    }
+
+    pub fn adopt(&self, wasm: Vec<u8>) {
+        lock(&self.adopted).insert(blake3::hash(&wasm).into(), wasm);
     }
 
     pub async fn get(&self, hash: Hash, post: &Post) -> Result<Component, String> {

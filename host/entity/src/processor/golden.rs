@@ -1,6 +1,6 @@
 //! The frames between processors, as version 1 of the protocol has them.
 
-use super::protocol::{Control, Envelope, Order, QueryReport, Reply, Report, Step};
+use super::protocol::{Control, Cueing, Envelope, Order, QueryReport, Reply, Report, Share, Step};
 use super::session::Greeting;
 use crate::cut::{Change, Layout, Shape};
 use crate::dataflow::Reading;
@@ -8,6 +8,7 @@ use crate::dataflow::channel::ChannelId;
 use crate::dataflow::message::{Call, Legacy, Message};
 use freshet_model::Batch;
 use freshet_model::results::{Progress, Usage};
+use freshet_store::checkpoint::Position;
 use serde::Serialize;
 
 fn line(name: &str, message: impl Serialize) -> String {
@@ -30,6 +31,7 @@ fn frames_keep_their_bytes() {
     let order = |order| Envelope::Control(Control::Order(7, order));
     let reply = |reply| Envelope::Control(Control::Reply(7, reply));
     let progress = || Progress { offsets: vec![300], watermark: -5 };
+    let position = Position { offset: 300, watermark: -5, ended: false, first_row: Some(2) };
     let reading = Reading { period: 9, rows_in: 8, given: vec![(7, 6)], ..Reading::default() };
     let queries =
         vec![QueryReport { query: 7, usage: Usage::default(), tasks: vec![(1, reading)] }];
@@ -50,7 +52,10 @@ fn frames_keep_their_bytes() {
         line("failed", Message::Failed("why".into())),
         line("chunk", Legacy::Chunk { bin: 200, last: true, bytes: Vec::new() }),
         line("push", Legacy::Call { call: Call::Push(1, Batch::default()), now: 3 }),
-        line("reached", Legacy::Reached { mark: progress(), begun: true }),
+        line("reached", Legacy::Reached { mark: progress(), position }),
+        line("barrier", Message::Barrier(3)),
+        line("gather", Order::Checkpoint(3, Cueing::Gather { after: 2, shelf: vec![9] })),
+        line("share", Reply::Checkpoint { round: 3, task: 1, share: Share::Source(0, position) }),
     ];
     assert_eq!(frames.concat(), include_str!("../../golden/frames-1.txt"));
 }

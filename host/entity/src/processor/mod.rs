@@ -22,6 +22,7 @@ pub(crate) use protocol::{Envelope, News};
 pub use session::Greeting;
 pub(crate) use session::Session;
 
+use crate::checkpoint::Vault;
 use crate::manager::{self, Home, Manager};
 use crate::schedule::{Charge, Clock, Scheduler, Task};
 use crate::{Error, Options, Streams, lock};
@@ -30,7 +31,7 @@ use control::Controller;
 use freshet_placement::QueryId;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::mpsc;
 
 /// What all of a processor's tasks share.
@@ -44,12 +45,18 @@ pub(crate) struct Host {
     pub components: Components,
     pub functions: functions::Functions,
     pub streams: Option<Arc<dyn Streams>>,
+    vault: OnceLock<Arc<dyn Vault>>,
     /// The state of all its fragments.
     pub held_bytes: Arc<AtomicU64>,
     /// The CPU nanoseconds of the threads that drive an adapter, since its last report.
     pub adapter_time: AtomicU64,
 }
 
+impl Host {
+    pub fn vault(&self) -> Result<&dyn Vault, String> {
+        self.vault.get().map(|vault| &**vault).ok_or_else(|| "it keeps no checkpoints".into())
+    }
+}
 /// It stops when the last clone is dropped.
 #[derive(Clone)]
 pub struct Processor(Arc<Running>);
@@ -62,11 +69,17 @@ struct Running {
     others: Mutex<Vec<Task<(), Charge>>>,
 }
 
-impl Drop for Running {
-    fn drop(&mut self) {
+impl Running {
+    fn stop(&self) {
         self.host.workers.stop();
         self.host.control.stop();
         self.host.post.end_sessions();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
     }
 }
 
@@ -110,6 +123,7 @@ impl Processor {
             components,
             functions: Default::default(),
             streams,
+            vault: OnceLock::new(),
             held_bytes,
             adapter_time: AtomicU64::new(0),
         });
@@ -145,6 +159,26 @@ impl Processor {
         &self.0.host
     }
 
+    /// Ends its threads and frees its fragments now, whoever still holds it.
+    pub fn stop(&self) {
+        self.0.stop();
+        let parts = std::mem::take(&mut lock(&self.0.controller).parts);
+        drop(parts);
+    }
+    /// Only the first call counts.
+    pub fn keep_checkpoints_in(&self, vault: Arc<dyn Vault>) {
+        self.0.host.vault.get_or_init(|| vault);
+    }
+
+    /// The operators' component with this hash, if it has it.
+    pub fn component(&self, hash: [u8; 32]) -> Option<Vec<u8>> {
+        self.0.host.components.wasm(hash)
+    }
+
+    /// At the head, takes in the component that an earlier version took a checkpoint with.
+    pub fn adopt_component(&self, wasm: Vec<u8>) {
+        self.0.host.components.adopt(wasm);
+    }
     /// `None` but at the head.
     pub fn manager(&self) -> Option<&Manager> {
         self.0.manager.as_ref()

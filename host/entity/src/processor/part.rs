@@ -69,6 +69,9 @@ impl Part {
             Order::Redirect(epoch) => self.advance(epoch, Stage::Redirected, Step::Restore),
             Order::Commit(epoch) => self.advance(epoch, Stage::Committed, Step::Retire),
             Order::RollBack(epoch) => self.roll_back(epoch),
+            Order::Checkpoint(round, cueing) => {
+                self.tasks.values().for_each(|task| task.orders.cue(round, cueing.clone()));
+            }
             Order::Stop => {
                 self.report();
                 self.reply(Reply::Stopped(self.context.tally.usage()));

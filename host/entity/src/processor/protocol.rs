@@ -1,11 +1,13 @@
 //! What an entity's processors say to each other. A frame is an [`Envelope`] in postcard, followed
 //! for `Data` by a channel's message.
 
+use crate::checkpoint::Shelf;
 use crate::cut::{Change, TaskId};
 use crate::dataflow::channel::ChannelId;
 use crate::dataflow::{Job, Reading};
 use freshet_model::results::Usage;
 use freshet_placement::{self as placement, Name, Proposal, QueryId, View};
+use freshet_store::checkpoint::{LaneEntry, Position, Round};
 use serde::{Deserialize, Serialize};
 
 /// The steps of a move, in order.
@@ -74,6 +76,37 @@ pub enum Order {
     Commit(u32),
     RollBack(u32),
     Stop,
+    Checkpoint(Round, Cueing),
+}
+
+/// The steps of a checkpoint.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cueing {
+    /// Lanes copy large state ahead. `after` is the last round that succeeded.
+    Gather { after: Round, shelf: Shelf },
+    /// Each source sends a barrier, and goes on.
+    Cut,
+    /// In place of `Cut`.
+    Abandon,
+}
+
+/// A task's part in a checkpoint.
+#[derive(Serialize, Deserialize)]
+pub enum Share {
+    /// From a lane with state: it has little left to copy at the barrier.
+    Ready,
+    Source(usize, Position),
+    /// Its state is stored.
+    Lane {
+        entry: LaneEntry,
+        bytes: u64,
+        copying: i64,
+    },
+    Outlet {
+        results: u64,
+        late_rows: u64,
+    },
+    Failed(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,6 +126,11 @@ pub enum Reply {
     /// Its session with this processor is lost, and with it what was on the way.
     Severed(Name),
     Stopped(Usage),
+    Checkpoint {
+        round: Round,
+        task: TaskId,
+        share: Share,
+    },
 }
 
 /// One processor's statistics for one period.

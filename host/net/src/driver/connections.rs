@@ -8,6 +8,9 @@ use libp2p::swarm::{ConnectionId, FromSwarm, NetworkBehaviour};
 use libp2p::{Multiaddr, PeerId};
 use std::time::Duration;
 
+/// Peers that are no member's node. Beyond this, the one that came first is cut off, so that nobody
+/// can keep others out by holding connections.
+const MAX_STRANGERS: usize = 256;
 pub(super) struct Connection {
     id: ConnectionId,
     endpoint: ConnectedPoint,
@@ -26,6 +29,15 @@ impl Driver {
         let connection = Connection { id, endpoint, silence: Duration::ZERO };
         self.connections.entry(peer).or_default().push(connection);
         self.choose_connection(peer);
+        let book = self.shared.book();
+        self.strangers
+            .retain(|it| *it != peer && self.connections.contains_key(it) && !book.is_member(*it));
+        self.strangers.extend((!book.is_member(peer)).then_some(peer));
+        drop(book);
+        if self.strangers.len() > MAX_STRANGERS {
+            let oldest = self.strangers.remove(0);
+            self.cut(oldest);
+        }
     }
 
     pub(super) fn closed(&mut self, peer: PeerId, id: ConnectionId) {

@@ -36,6 +36,8 @@ pub(crate) enum Command {
     Reserve(PeerId, Reply),
     ReleaseAllBut(Vec<PeerId>),
     Cut(PeerId, Reply),
+    /// Connects to whoever listens there. The sender is dropped if nobody does.
+    Probe(Multiaddr, oneshot::Sender<PeerId>),
 }
 
 pub(crate) struct Driver {
@@ -45,7 +47,10 @@ pub(crate) struct Driver {
     patience: Duration,
     /// Each peer's, the oldest first.
     connections: HashMap<PeerId, Vec<connections::Connection>>,
+    /// The peers among those that are not members, the oldest first.
+    strangers: Vec<PeerId>,
     dials: HashMap<ConnectionId, Reply>,
+    probes: HashMap<ConnectionId, oneshot::Sender<PeerId>>,
     lookups: HashMap<kad::QueryId, Reply>,
     reservations: HashMap<PeerId, circuits::Reservation>,
 }
@@ -57,8 +62,19 @@ impl Driver {
         commands: mpsc::WeakSender<Command>,
         patience: Duration,
     ) -> Self {
-        let (connections, dials, lookups, reservations) = Default::default();
-        Self { swarm, shared, commands, patience, connections, dials, lookups, reservations }
+        let (connections, strangers, dials, probes, lookups, reservations) = Default::default();
+        Self {
+            swarm,
+            shared,
+            commands,
+            patience,
+            connections,
+            strangers,
+            dials,
+            probes,
+            lookups,
+            reservations,
+        }
     }
 
     /// Runs until nobody is left to send commands.
@@ -89,6 +105,14 @@ impl Driver {
             Command::LookUp(peer, reply) => self.look_up(peer, reply),
             Command::Reserve(relay, reply) => self.reserve(relay, reply),
             Command::ReleaseAllBut(relays) => self.release_all_but(&relays),
+            Command::Probe(address, reply) => {
+                let options =
+                    DialOpts::unknown_peer_id().address(address).allocate_new_port().build();
+                let connection = options.connection_id();
+                if self.swarm.dial(options).is_ok() {
+                    self.probes.insert(connection, reply);
+                }
+            }
             Command::Cut(peer, reply) => {
                 self.cut(peer);
                 let _ = reply.send(Ok(()));
@@ -100,9 +124,11 @@ impl Driver {
         match event {
             SwarmEvent::ConnectionEstablished { peer_id, connection_id, endpoint, .. } => {
                 self.opened(peer_id, connection_id, endpoint);
+                self.probes.remove(&connection_id).map(|reply| reply.send(peer_id));
                 self.dialled(connection_id, Ok(()));
             }
             SwarmEvent::OutgoingConnectionError { connection_id, error, .. } => {
+                self.probes.remove(&connection_id);
                 self.dialled(connection_id, Err(describe(&error)));
             }
             SwarmEvent::ConnectionClosed { peer_id, connection_id, .. } => {

@@ -31,7 +31,8 @@ pub(super) fn take_stock(node: &Arc<Node>, round: RoundId) -> Result<()> {
     let takes_part = !is_alone(node) && queries::unwilling(node).is_none();
     let stock = takes_part.then(|| {
         let (running, mut flows) = (head.hosted.running(), Flows::default());
-        let mut queries = Vec::from_iter(running.iter().map(|query| describe(query, &mut flows)));
+        let mut queries =
+            Vec::from_iter(running.iter().map(|query| describe(node, query, &mut flows)));
         let capacity = lock(&head.allocation.book.pages).capacity;
         if head.entity.load() >= SATURATED {
             queries.push(filler(capacity, &queries));
@@ -56,8 +57,8 @@ fn filler(capacity: f64, queries: &[Group]) -> Group {
 }
 
 /// Adds the flows of its streams to `all`.
-fn describe(query: &HostedQuery, all: &mut Flows) -> Group {
-    let ((mut group, flows), mobility) = (query.ticket.group(), query.mobility());
+fn describe(node: &Node, query: &HostedQuery, all: &mut Flows) -> Group {
+    let ((mut group, flows), mobility) = (query.ticket.group(), query.mobility(&node.directory()));
     let rows: f64 = flows.iter().map(|it| it.1.rows_per_second).sum();
     let row_bytes = flows.traffic(&group.footprint, None) / rows.max(1.0);
     let is_idle = flows.iter().all(|it| it.1.rows_per_second <= LEAST_RATE);
@@ -96,7 +97,10 @@ pub(super) async fn obey(node: Arc<Node>, round: RoundId, orders: Vec<Order>) ->
 
 async fn hand_over(node: &Node, query: Weak<HostedQuery>, order: Order, coordinator: &str) {
     // It may have ended, or been put in its place by hand, since the stock was taken.
-    let Some(query) = query.upgrade().filter(|it| it.mobility().pinned.is_none()) else { return };
+    let Some(query) = query.upgrade().filter(|it| it.mobility(&node.directory()).pinned.is_none())
+    else {
+        return;
+    };
     let motive = match order.motive {
         Motive::Balance => "to balance the load",
         Motive::Traffic => "to send less data twice",

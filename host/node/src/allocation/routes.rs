@@ -5,7 +5,7 @@ use super::{Choice, Wish, choose, standing};
 use crate::api::Draft;
 use crate::http::Failure;
 use crate::node::Node;
-use crate::{lock, peers, queries};
+use crate::{access, lock, peers, queries};
 use axum::routing::post;
 use axum::{Extension, Json, Router};
 use freshet_allocation::protocol::Totals;
@@ -29,7 +29,9 @@ async fn prospect(
         // A stream that the script would create would be this entity's.
         streams.push(known.unwrap_or(StreamId { owner: node.id, nonce: [0; 16] }));
     }
-    let wish = Wish::new(&node, &plan, &streams, queries::allowed(&node)?).await.trial();
+    access::await_plan(&node, node.id, &plan, &streams).await?;
+    let allowed = access::hosts(&node.directory(), &plan, &streams, queries::allowed(&node)?);
+    let wish = Wish::new(&node, &plan, &streams, allowed).await.trial();
     let mut choice = choose(&node, &wish, &[]).await;
     // An entity may choose itself with no search, and so with no look at what its engine declared.
     if choice.as_ref().is_ok_and(|it| it.entity == node.id)

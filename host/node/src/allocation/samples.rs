@@ -9,7 +9,7 @@ use crate::lock;
 use crate::node::Node;
 use anyhow::{Context, Result};
 use freshet_allocation::protocol::Opening;
-use freshet_federation::StreamId;
+use freshet_federation::{StreamId, is_restricted};
 use freshet_net::Link;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -65,7 +65,9 @@ struct Kept {
 impl Samples {
     pub fn watch(&self, node: &Arc<Node>, stream: StreamId) -> Watch {
         let (mut all, now) = (lock(&self.0), Instant::now());
-        if !all.contains_key(&stream) && node.directory().stream(stream).is_none() {
+        // Footprints travel among coordinators, so a stream that is not for all has no sample.
+        let is_open = node.directory().stream(stream).is_some_and(|it| !is_restricted(&it.table));
+        if !all.contains_key(&stream) && !is_open {
             return Watch { latest: Latest::new(None).subscribe(), first_by: now };
         }
         let kept = all.entry(stream).or_insert_with(|| {
@@ -151,7 +153,7 @@ async fn follow(
 
 /// The owner's side. It ends when the peer closes the link.
 pub(super) async fn serve(node: &Arc<Node>, stream: StreamId, mut link: Link) -> Result<()> {
-    if node.streams.owned(stream).is_none() {
+    if node.streams.owned(stream).is_none() || node.directory().is_restricted(stream) {
         return Ok(());
     }
     let (mut watch, mut known) = (node.head()?.allocation.samples.watch(node, stream), None);

@@ -13,10 +13,10 @@ impl Client {
     /// stopped, the records are read as they are.
     pub fn ledger(folder: &Path, scope: &LedgerScope) -> Result<Statement> {
         let home = Home::open(folder)?;
-        if Folder::at(folder).is_locked()? {
+        if Folder::at(folder).is_locked()? || home.is_client() {
             return Self::connect(folder)?.patient().json(Method::POST, "ledger", Some(scope));
         }
-        if let Some(entity) = home.processor_of()? {
+        if let Some(entity) = home.employer()? {
             bail!(
                 "{}: this processor is not running, and its entity's head keeps the ledger\n  \
                  fix: start it, or give --dir the folder of `{entity}`",

@@ -1,6 +1,7 @@
 //! How commands reach the node that runs in a folder. Every call blocks.
 
 mod allocation;
+mod bridge;
 mod functions;
 mod ledger;
 mod subscription;
@@ -8,15 +9,17 @@ mod subscription;
 pub use subscription::{Delivery, Subscription};
 
 use crate::Home;
-use crate::api::*;
+use crate::api::{MemberEntry, MemberRole, *};
 use crate::http::MAX_BODY_BYTES;
 use anyhow::{Result, anyhow};
 use freshet_model::{Batch, Field, Plan, Table};
+use freshet_sql::Grant;
 use freshet_store::wire;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 use ureq::http::{Method, Request, StatusCode, header};
 use ureq::{Agent, BodyReader};
@@ -24,12 +27,27 @@ use ureq::{Agent, BodyReader};
 /// How long a node may be silent before it is given up on.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// The request was turned down, so it had no effect. After any other error that is not known.
+/// The node's answer to a request that did not succeed. Unless that [`is_transient`], it had no effect.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Refused {
     status: StatusCode,
     message: String,
+}
+
+/// Whether the node or its head was out of reach or busy, so that the same request may succeed later.
+pub fn is_transient(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<Refused>()
+        .is_none_or(|it| matches!(it.status.as_u16(), 401 | 429 | 502 | 503))
+}
+
+/// Under a key, rows that the stream has had already are left out.
+#[derive(Clone, Copy)]
+pub struct Numbering<'a> {
+    pub key: &'a str,
+    /// How many rows come before these.
+    pub after: u64,
 }
 
 #[derive(Clone)]
@@ -38,17 +56,42 @@ pub struct Client {
     folder: PathBuf,
     url: String,
     authorization: String,
+    /// For a client's folder.
+    bridge: Option<Arc<bridge::Bridge>>,
 }
 
 impl Client {
     pub fn connect(folder: &Path) -> Result<Self> {
         let home = Home::open(folder)?;
-        Ok(Self {
-            agent: agent(Some(PATIENCE)),
-            folder: folder.to_owned(),
-            url: home.url()?,
-            authorization: format!("Bearer {}", home.token()?),
-        })
+        let bridge =
+            home.is_client().then(|| bridge::Bridge::open(&home)).transpose()?.map(Arc::new);
+        let (url, token) = match &bridge {
+            Some(bridge) => (bridge.url.clone(), bridge.token.clone()),
+            None => (home.url()?, home.token()?),
+        };
+        let (agent, authorization) = (agent(Some(PATIENCE)), format!("Bearer {token}"));
+        Ok(Self { agent, folder: folder.to_owned(), url, authorization, bridge })
+    }
+
+    /// Finds a node that has restarted, or has a new token.
+    pub fn reconnect(&mut self) -> Result<()> {
+        if self.bridge.is_none() {
+            *self = Self::connect(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    pub fn members(&self) -> Result<Vec<MemberEntry>> {
+        self.json(Method::GET, "members", None::<()>)
+    }
+
+    pub fn remove_member(&self, name: &str, role: Option<MemberRole>) -> Result<()> {
+        let only = role.map(|role| format!("?role={role:?}").to_lowercase()).unwrap_or_default();
+        self.json(Method::DELETE, &route("members", name, &only), None::<()>)
+    }
+
+    pub fn grant(&self, stream: &str, grant: Grant) -> Result<()> {
+        self.json(Method::POST, &route("streams", stream, "/grants"), Some(grant))
     }
 
     pub fn status(&self) -> Result<Status> {
@@ -97,13 +140,26 @@ impl Client {
 
     /// Returns once the rows are on the node's disk.
     pub fn append(&self, stream: &str, batch: &Batch) -> Result<Appended> {
+        self.append_once(stream, batch, None)
+    }
+
+    /// The same, so that it can be repeated.
+    pub fn append_once(
+        &self,
+        stream: &str,
+        batch: &Batch,
+        numbering: Option<Numbering>,
+    ) -> Result<Appended> {
         let mut rows = Vec::new();
         wire::put_batch(&mut rows, batch);
         if rows.len() > MAX_BODY_BYTES {
             let message = format!("a row is above the limit of {} MiB", MAX_BODY_BYTES >> 20);
             return Err(Refused { status: StatusCode::PAYLOAD_TOO_LARGE, message }.into());
         }
-        let route = route("streams", stream, "/rows");
+        let by = numbering.map(|Numbering { key, after }| {
+            format!("?key={}&after={after}", utf8_percent_encode(key, NON_ALPHANUMERIC))
+        });
+        let route = route("streams", stream, &format!("/rows{}", by.unwrap_or_default()));
         self.read_json(self.call(
             Method::POST,
             &route,

@@ -51,6 +51,7 @@ impl Catalog {
     }
 
     fn change(&self, node: &Node, change: impl FnOnce(&mut Functions) -> Result<()>) -> Result<()> {
+        node.key()?;
         let mut functions = lock(&self.functions);
         let mut changed = functions.clone();
         self.folder.create()?;

@@ -1,23 +1,26 @@
 //! The node's HTTP port. Every route needs the bearer token.
 
+mod clients;
+mod listener;
 mod portal;
 mod results;
 mod routes;
 
-pub(crate) use portal::answer;
+pub(crate) use clients::Quotas;
+pub(crate) use listener::Listener;
+pub(crate) use portal::{Via, answer, exchange};
 
 use crate::api::Problem;
 use crate::node::Node;
 use crate::queries::{Busy, Unplaced};
-use crate::streams::Unknown;
+use crate::streams::{Absent, NotStored, Unknown};
 use anyhow::{Result, anyhow};
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::serve::ListenerExt;
 use axum::{Extension, Router};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 use tokio::net::TcpListener;
 
@@ -43,27 +46,43 @@ pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
     })
 }
 
-/// Begins to serve, and gives the URL.
-pub(crate) fn serve(node: Arc<Node>, listener: TcpListener) -> Result<String> {
-    let mut address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
-        tracing::warn!("HTTP on {address} is not encrypted, so others may see its token");
-    }
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let expected = blake3::hash(format!("Bearer {}", node.home.token()?).as_bytes());
-    let app = if node.is_head() { ROUTES.clone() } else { Router::new().fallback(portal::forward) };
-    let app = app.layer(middleware::from_fn_with_state(expected, authorize)).layer(Extension(node));
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    tokio::spawn(axum::serve(listener, app).into_future());
-    Ok(format!("http://{address}"))
+pub(crate) struct Port {
+    pub bound: SocketAddr,
+    pub url: String,
+    /// For commands on this machine: the same, unless that takes TLS.
+    pub local_url: String,
 }
 
-async fn authorize(State(expected): State<blake3::Hash>, request: Request, next: Next) -> Response {
+pub(crate) async fn serve(node: Arc<Node>, port: TcpListener) -> Result<Port> {
+    node.home.token()?;
+    let app = if node.is_head() { ROUTES.clone() } else { Router::new().fallback(portal::forward) };
+    let app = app.layer(middleware::from_fn_with_state(node.home.clone(), authorize));
+    let (app, bound) = (app.layer(Extension(node.clone())), port.local_addr()?);
+    let (mut shown, mut local) = (bound, port);
+    if bound.ip().is_unspecified() {
+        shown.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let is_encrypted = !bound.ip().is_loopback() || node.options.certificate != [None, None];
+    if is_encrypted {
+        let hosts = node.presence.addresses.iter().filter_map(|address| address.split('/').nth(2));
+        let names = hosts.map(str::to_owned).chain(["localhost".into(), shown.ip().to_string()]);
+        let tls = listener::tls(&node.home, &node.options.certificate, names.collect())?;
+        let port = std::mem::replace(&mut local, bind("127.0.0.1:0").await?);
+        tokio::spawn(axum::serve(Listener::encrypted(port, tls), app.clone()).into_future());
+    }
+    let local_url = format!("http://{}", local.local_addr()?);
+    tokio::spawn(axum::serve(Listener::plain(local), app).into_future());
+    let url = if is_encrypted { format!("https://{shown}") } else { local_url.clone() };
+    Ok(Port { bound, url, local_url })
+}
+
+/// The token is read each time, so that a new one counts at once.
+async fn authorize(State(home): State<crate::Home>, request: Request, next: Next) -> Response {
+    let expected =
+        home.token().ok().map(|token| blake3::hash(format!("Bearer {token}").as_bytes()));
     let given = request.headers().get(header::AUTHORIZATION);
     // Hashes are compared in constant time.
-    if given.is_some_and(|given| blake3::hash(given.as_bytes()) == expected) {
+    if given.is_some_and(|given| Some(blake3::hash(given.as_bytes())) == expected) {
         return next.run(request).await;
     }
     let error = "the token is missing or wrong\n  \
@@ -72,7 +91,7 @@ async fn authorize(State(expected): State<blake3::Hash>, request: Request, next:
     ([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response()
 }
 
-fn problem(status: StatusCode, error: String) -> Response {
+pub(crate) fn problem(status: StatusCode, error: String) -> Response {
     (status, axum::Json(Problem { error })).into_response()
 }
 
@@ -91,7 +110,13 @@ impl IntoResponse for Failure {
             StatusCode::NOT_FOUND
         } else if self.0.is::<Busy>() {
             StatusCode::TOO_MANY_REQUESTS
-        } else if self.0.is::<Unplaced>() {
+        } else if self.0.is::<clients::Forbidden>() || self.0.is::<freshet_federation::Denied>() {
+            StatusCode::FORBIDDEN
+        } else if self.0.is::<NotStored>()
+            || matches!(self.0.downcast_ref(), Some(freshet_store::Error::Full { .. }))
+        {
+            StatusCode::INSUFFICIENT_STORAGE
+        } else if self.0.is::<Unplaced>() || self.0.is::<Absent>() {
             StatusCode::SERVICE_UNAVAILABLE
         } else if self.0.is::<freshet_store::Error>() {
             StatusCode::INTERNAL_SERVER_ERROR

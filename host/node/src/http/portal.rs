@@ -1,27 +1,27 @@
 //! Makes every node a portal: a processor passes each request on to its head, over a link.
 
-use super::{MAX_BODY_BYTES, ROUTES, problem};
+use super::{Failure, MAX_BODY_BYTES, ROUTES, clients, problem};
 use crate::node::Node;
-use crate::peers::{self, grant, receive_answer, send};
+use crate::peers::{self, CHUNK_BYTES, grant, receive_answer, send};
 use anyhow::Result;
 use axum::Extension;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::Response;
-use freshet_federation::frames;
+use axum::response::{IntoResponse, Response};
 use freshet_federation::internal::{HttpAnswer, HttpRequest, Internal};
+use freshet_federation::{Enrolment, frames};
 use freshet_net::{Closed, Link, LinkSender};
 use futures::{StreamExt, stream};
 use std::sync::Arc;
 use tower_service::Service;
 
-/// The most bytes of a body in one frame.
-const CHUNK_BYTES: usize = 1 << 20;
-
-/// The processor that a request came through.
+/// How a request came, if not through the head's own port.
 #[derive(Clone)]
-pub(super) struct Portal(pub String);
+pub(crate) enum Via {
+    Processor(String),
+    Client(Enrolment),
+}
 
 pub(super) async fn forward(Extension(node): Extension<Arc<Node>>, request: Request) -> Response {
     let (head, name) = (&node.head_name, &node.name);
@@ -33,20 +33,25 @@ pub(super) async fn forward(Extension(node): Extension<Arc<Node>>, request: Requ
             return problem(StatusCode::SERVICE_UNAVAILABLE, error);
         }
     };
-    exchange(link, request).await.unwrap_or_else(|cause| {
+    let wrap = |request| frames::Request::Internal(Internal::Http(request));
+    exchange(link, request, wrap).await.unwrap_or_else(|cause| {
         let error = format!("lost the entity's head, `{head}`: {cause:#}\n  {fix}");
         problem(StatusCode::BAD_GATEWAY, error)
     })
 }
 
-async fn exchange(mut link: Link, request: Request) -> Result<Response> {
+pub(crate) async fn exchange(
+    mut link: Link,
+    request: Request,
+    wrap: fn(HttpRequest) -> frames::Request,
+) -> Result<Response> {
     let (parts, body) = request.into_parts();
     let request = HttpRequest {
         method: parts.method.to_string(),
         target: parts.uri.to_string(),
         content_type: content_type(&parts.headers),
     };
-    send(&link, &frames::Request::Internal(Internal::Http(request))).await?;
+    send(&link, &wrap(request)).await?;
     send_body(link.sender(), body).await?;
     let HttpAnswer { status, content_type } = receive_answer(&mut link).await?;
     let chunks = stream::try_unfold(link, async |mut link| {
@@ -63,7 +68,7 @@ async fn exchange(mut link: Link, request: Request) -> Result<Response> {
 /// The head's side. The link closing is the client going away.
 pub(crate) async fn answer(
     node: &Arc<Node>,
-    portal: String,
+    via: Via,
     HttpRequest { method, target, content_type: kind }: HttpRequest,
     mut link: Link,
 ) -> Result<()> {
@@ -73,17 +78,35 @@ pub(crate) async fn answer(
             chunk if chunk.is_empty() => break,
             // What is above the limit already is enough for the route to refuse it.
             _ if body.len() > MAX_BODY_BYTES => {}
-            chunk => body.extend_from_slice(&chunk),
+            chunk => {
+                body.extend_from_slice(&chunk);
+                let wait = if let Via::Client(it) = &via {
+                    clients::charge(node, it, chunk.len())
+                } else {
+                    Default::default()
+                };
+                if !wait.is_zero() {
+                    tokio::time::sleep(wait).await;
+                }
+            }
         }
     }
     let mut request = Request::builder().method(method.as_str()).uri(target);
     if let Some(kind) = kind {
         request = request.header(header::CONTENT_TYPE, kind);
     }
-    let request =
-        request.extension(node.clone()).extension(Portal(portal)).body(Body::from(body))?;
+    let request = request.extension(node.clone()).extension(via.clone()).body(Body::from(body))?;
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let answering = async {
+        if let Via::Client(client) = &via
+            && let Err(why) = clients::permit(node, client, method.as_str(), &path).await
+        {
+            return Ok(Failure::from(why).into_response());
+        }
+        ROUTES.clone().call(request).await
+    };
     let (parts, body) = tokio::select! {
-        response = ROUTES.clone().call(request) => response?.into_parts(),
+        response = answering => response?.into_parts(),
         _ = link.receive() => return Ok(()),
     };
     let (status, content_type) = (parts.status.as_u16(), content_type(&parts.headers));

@@ -85,21 +85,19 @@ impl Books {
         let past = past.into_iter().chain(last.map(|tariff| tariff.since));
         let tariff =
             Tariff { since: past.map(|at| at.saturating_add(1)).fold(now(), i64::max), prices };
-        node.amend(|directory| {
-            Ok(vec![directory.state(&node.head()?.key, &Fact::Tariff(tariff))])
-        })?;
+        node.amend(|directory| Ok(vec![directory.state(node.key()?, &Fact::Tariff(tariff))]))?;
         Ok(tariff)
     }
 }
 
 /// Returns once the work that the meter has for a payer is on disk.
 pub(super) fn record(node: &Node, payer: EntityId) -> Result<()> {
-    let head = node.head()?;
+    let (head, key) = (node.head()?, node.key()?);
     let (meter, books) = (&head.ledger.meter, &head.ledger.books);
     let tariff = books.tariff(node)?;
     books.with(node, Parties { provider: node.id, payer }, |chain| {
         let mut work = meter.take(payer);
-        let charged = chain.charge(&head.key, tariff, now(), &mut work);
+        let charged = chain.charge(key, tariff, now(), &mut work);
         work.into_iter().for_each(|(unwritten, quantity)| meter.add(payer, unwritten, quantity));
         charged
     })

@@ -16,7 +16,8 @@ use crate::streams::Unknown;
 use crate::{Home, peers};
 use anyhow::Result;
 use api::{LedgerScope, Statement};
-use axum::{Extension, Json, Router, routing::post};
+use axum::routing::post;
+use axum::{Extension, Json, Router};
 use freshet_federation::{Directory, EntityId};
 use freshet_ledger::message::Opening;
 use std::collections::BTreeSet;
@@ -88,7 +89,7 @@ async fn share(node: &Node, also_with: Vec<EntityId>) -> Result<()> {
 
 /// Charges a query's last work. To be called before it is dropped or cancelled.
 pub(crate) fn query_ended(node: &Node, query: &HostedQuery) {
-    if let Ok(head) = node.head() {
+    if let (Ok(head), Ok(_)) = (node.head(), node.key()) {
         // One that has had no line gets one even for no time, so that it is seen to have run.
         head.ledger.meter.read(query, query.charged.load(Relaxed).min(1));
         head.ledger.query_ended.notify_one();
@@ -97,7 +98,7 @@ pub(crate) fn query_ended(node: &Node, query: &HostedQuery) {
 
 /// Records all that is outstanding, at the prices that it was done at.
 pub(crate) async fn stop(node: &Arc<Node>) {
-    let Ok(head) = node.head() else { return };
+    let (Ok(head), Ok(_)) = (node.head(), node.key()) else { return };
     let meter = &head.ledger.meter;
     let settling = async {
         meter.read_to_date(node, None).await?;
@@ -115,7 +116,7 @@ async fn settle_and_audit(
     Extension(node): Extension<Arc<Node>>,
     Json(scope): Json<LedgerScope>,
 ) -> Result<Json<Statement>, Failure> {
-    let meter = &node.head()?.ledger.meter;
+    let meter = &node.key().and(node.head())?.ledger.meter;
     // Also so that the tariffs of the records to come are known.
     peers::ask_around(&node, |_| None::<()>).await;
     let directory = node.directory();

@@ -35,6 +35,8 @@ pub(super) async fn with_each(
 
 async fn call(node: &Node, peer: EntityId, opening: Opening) -> Result<()> {
     ensure!(node.liveness.is_up(peer) != Some(false), "it is down");
+    let is_away = node.directory().member(peer).is_some_and(|it| it.has_acting_head());
+    ensure!(!is_away, "the node that has its ledger is down");
     let asking = async { peers::ask(peers::open(node, peer).await?, &Request::Ledger).await };
     let ((), link) = within(node.options.patience, asking).await?;
     send(&link, &opening).await?;

@@ -1,14 +1,18 @@
 //! Answers the links that others open, once it is clear who they are.
 
 use super::call::within;
-use super::{exchange, grant, receive, refuse};
+use super::{Removed, exchange, grant, receive, refuse};
 use crate::node::Node;
-use crate::{allocation, coordinator, functions, ledger, now, processors, queries, streams, trees};
+use crate::{
+    allocation, coordinator, functions, http, ledger, members, now, processors, queries, streams,
+    trees,
+};
 use anyhow::{Result, anyhow};
 use freshet_federation::frames::{Hello, Request};
 use freshet_federation::{Directory, EntityId, EntityKey, NodeId, Record, Refusal};
 use freshet_net::{Closed, Incoming, Link};
 use std::sync::Arc;
+use tokio::sync::OwnedSemaphorePermit;
 
 /// A node that its entity has certified.
 pub(crate) struct Caller {
@@ -16,11 +20,17 @@ pub(crate) struct Caller {
     /// Its name as a processor.
     pub name: String,
     pub is_head: bool,
+    /// Whether it is its entity's first node, which holds the entity's key.
+    pub is_first: bool,
 }
 
 pub(super) async fn accept(node: Arc<Node>, mut incoming: Incoming) {
     while let Some((peer, link)) = incoming.accept().await {
-        spawn_logged(answer(node.clone(), peer, link));
+        let Some(room) = node.guard.admit(peer, node.options.limits.links) else {
+            tracing::debug!("dropped a link of a peer that is beyond its limits");
+            continue;
+        };
+        spawn_logged(answer(node.clone(), peer, link, room));
     }
 }
 
@@ -35,33 +45,84 @@ pub(crate) fn spawn_logged(work: impl Future<Output = Result<()>> + Send + 'stat
     });
 }
 
-async fn answer(node: Arc<Node>, peer: NodeId, mut link: Link) -> Result<()> {
+async fn answer(
+    node: Arc<Node>,
+    peer: NodeId,
+    mut link: Link,
+    room: OwnedSemaphorePermit,
+) -> Result<()> {
     let patience = node.options.patience;
-    let hello: Hello = within(patience, receive(&mut link)).await?;
-    let terms = match hello.agree(node.directory().founder()) {
+    let mut hello: Hello = within(patience, receive(&mut link)).await?;
+    let directory = node.directory();
+    let terms = match hello.agree(directory.founder()) {
+        Ok(_)
+            if directory.former(hello.entity).is_some()
+                || directory.is_dismissed(hello.entity, peer) =>
+        {
+            return refuse(&link, Removed.into()).await;
+        }
         Ok(terms) => terms,
         Err(reason) => return refuse(&link, anyhow!(reason)).await,
     };
+    let was_known = directory.member(hello.entity).is_some_and(|it| it.node_with(peer).is_some());
+    hello.credentials.retain(|record| directory.former(record.author()).is_none());
     node.learn(hello.credentials)?;
-    let caller = node.directory().member(hello.entity).and_then(|member| {
-        let is_head = member.presence.as_ref().is_some_and(|presence| presence.node == peer);
-        Some(Caller { entity: member.id, name: member.node_with(peer)?.to_owned(), is_head })
+    let directory = node.directory();
+    let member = directory.member(hello.entity);
+    let caller = member.and_then(|member| {
+        let name = member.node_with(peer)?.to_owned();
+        Some(Caller {
+            entity: member.id,
+            is_head: name == member.head,
+            is_first: name == member.first,
+            name,
+        })
     });
-    if let Some(caller) = &caller {
+    let client = member.filter(|it| it.id == node.id).and_then(|it| it.client_with(peer)).cloned();
+    drop(directory);
+    if caller.is_some() || client.is_some() {
         link.trust();
-        if caller.is_head && (node.is_head() || caller.entity == node.id) {
-            node.liveness.note(&node, caller.entity, Ok(()));
-        }
+    }
+    if let Some(caller) = caller.as_ref().filter(|it| it.is_head)
+        && (node.is_head() || caller.entity == node.id)
+    {
+        node.liveness.note(&node, caller.entity, Ok(()));
     }
     grant(&link, terms).await?;
-    match (within(patience, receive(&mut link)).await?, caller) {
+    let is_own = client.is_some() || caller.as_ref().is_some_and(|it| it.entity == node.id);
+    let request = within(patience, receive(&mut link)).await?;
+    // One whose credentials have only just proved it must not keep a stranger's place.
+    let _room = Some(room).filter(|_| was_known || caller.is_none());
+    match (request, caller) {
+        (Request::Introduce, _) if is_own => {
+            Ok(grant(&link, node.directory().introduction(node.id, peer)).await?)
+        }
+        (Request::Rekey(key, proof), _) if is_own => match members::rekey(&node, peer, key, &proof)
+        {
+            Ok(()) => Ok(grant(&link, node.directory().introduction(node.id, key)).await?),
+            Err(reason) => refuse(&link, reason).await,
+        },
+        (Request::Client(request), _)
+            if let Some(client) = client.clone().filter(|_| node.is_head()) =>
+        {
+            http::answer(&node, http::Via::Client(client), request, link).await
+        }
+        (request, None) if let Some(client) = client => {
+            let why = match request {
+                Request::Client(_) => anyhow!("`{}` is not the entity's head", node.name),
+                _ => anyhow!("client `{}` may not ask that of this node", client.name),
+            };
+            refuse(&link, why).await
+        }
         (Request::Join(application), _) => {
             let who = format!("entity `{}`", application.name);
-            admit(&node, who, link, |key, known| application.admit(peer, key, known, now())).await
+            admit(&node, who, (peer, link), |key, known| application.admit(peer, key, known, now()))
+                .await
         }
         (Request::Enrol(application), _) => {
-            let who = format!("processor `{}`", application.name);
-            admit(&node, who, link, |key, known| application.admit(peer, key, known, now())).await
+            let who = format!("`{}` to this entity", application.name);
+            admit(&node, who, (peer, link), |key, known| application.admit(peer, key, known, now()))
+                .await
         }
         (request, Some(caller)) => serve(&node, caller, request, link).await,
         (_, None) => {
@@ -76,11 +137,16 @@ async fn serve(node: &Arc<Node>, caller: Caller, request: Request, link: Link) -
     let (is_own, between_heads) = (caller.entity == node.id, caller.is_head && node.is_head());
     match request {
         Request::Feed(request) => streams::feed(node, caller, request, link).await,
-        Request::Gossip if is_own || between_heads => exchange::serve(node, link).await,
+        // A first node that a processor has stood in for may have to learn of that here.
+        Request::Gossip if is_own || node.is_head() && (caller.is_head || caller.is_first) => {
+            exchange::serve(node, link, caller.is_head).await
+        }
         Request::Queries if between_heads => queries::serve(node, caller.entity, link).await,
         Request::Coordinate if between_heads => coordinator::serve(node, caller, link).await,
         Request::Allocate if between_heads => allocation::serve(node, caller, link).await,
-        Request::Ledger if between_heads => ledger::serve(node, caller, link).await,
+        Request::Ledger if between_heads && caller.is_first && node.key().is_ok() => {
+            ledger::serve(node, caller, link).await
+        }
         Request::Function(hash) if between_heads => {
             functions::receive(node, caller, hash, link).await
         }
@@ -101,13 +167,18 @@ async fn serve(node: &Arc<Node>, caller: Caller, request: Request, link: Link) -
 async fn admit(
     node: &Node,
     who: String,
-    link: Link,
+    (peer, link): (NodeId, Link),
     decide: impl FnOnce(&EntityKey, &Directory) -> Result<Vec<Record>, Refusal>,
 ) -> Result<()> {
-    match node.amend(|directory| Ok(decide(&node.head()?.key, directory)?)) {
+    match node.amend(|directory| Ok(decide(node.key()?, directory)?)) {
         Ok(()) => {
             tracing::info!("admitted {who}");
-            Ok(grant(&link, node.directory().missing_from(&[])).await?)
+            let known = node.directory();
+            let records = match known.member(node.id).and_then(|own| own.client_with(peer)) {
+                Some(_) => known.introduction(node.id, peer),
+                None => known.missing_from(&[]),
+            };
+            Ok(grant(&link, records).await?)
         }
         Err(reason) => refuse(&link, reason).await,
     }

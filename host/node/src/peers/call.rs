@@ -5,8 +5,9 @@ use crate::home::Identity;
 use crate::node::Node;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use freshet_federation::frames::{Hello, Request, Terms};
-use freshet_federation::{Application, Directory, EntityId, Fact, Invitation};
-use freshet_federation::{Presence, ProcessorApplication};
+use freshet_federation::{
+    Application, Directory, EntityId, Fact, Invitation, Member, Presence, ProcessorApplication,
+};
 use freshet_net::{Closed, Link, Network};
 use serde::de::DeserializeOwned;
 use std::time::Duration;
@@ -25,6 +26,10 @@ const NO_ADDRESS: &str =
 #[error("it was silent for {0:?}")]
 pub(crate) struct Silent(Duration);
 
+/// What a node answers a key that was a member's.
+#[derive(Debug, thiserror::Error)]
+#[error("this key has been removed or replaced\n  fix: join again, with a new invitation")]
+pub(crate) struct Removed;
 /// Gives a peer only so long to do its part.
 pub(crate) async fn within<T>(
     patience: Duration,
@@ -93,7 +98,7 @@ fn is_unreachable(error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(freshet_net::Error::Unreachable(_)))
 }
 
-async fn greet(
+pub(crate) async fn greet(
     network: &Network,
     to: &Presence,
     hello: &Hello,
@@ -105,7 +110,10 @@ async fn greet(
         let greeting = within(patience, async {
             let mut link = network.open(&to.node).await?;
             send(&link, hello).await?;
-            receive_answer::<Terms>(&mut link).await.map(|_| link)
+            match receive_answer::<Terms>(&mut link).await {
+                Err(why) if why.to_string() == Removed.to_string() => Err(Removed.into()),
+                answer => answer.map(|_| link),
+            }
         });
         let dropped = |error: &anyhow::Error| {
             error.is::<Closed>()
@@ -163,7 +171,8 @@ pub(crate) fn apply(
             answer
         })?;
     directory.merge(records);
-    let admitted = directory.member(identity.entity).and_then(|it| it.node_with(node));
-    admitted.context("the inviter's answer does not admit this node")?;
+    let has_key = |it: &Member| it.node_with(node).is_some() || it.client_with(node).is_some();
+    let is_admitted = directory.member(identity.entity).is_some_and(has_key);
+    ensure!(is_admitted, "the inviter's answer does not admit this node");
     Ok(directory)
 }

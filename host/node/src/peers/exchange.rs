@@ -60,8 +60,8 @@ impl<'a> Exchange<'a> {
     }
 }
 
-/// The other end.
-pub(super) async fn serve(node: &Node, mut link: Link) -> Result<()> {
+/// The other end. Records speak for themselves, but only a head's word on who is up counts.
+pub(super) async fn serve(node: &Node, mut link: Link, is_head: bool) -> Result<()> {
     grant(&link, ()).await?;
     let (mut told, mut heard) = (0, Vec::new());
     loop {
@@ -69,7 +69,7 @@ pub(super) async fn serve(node: &Node, mut link: Link) -> Result<()> {
         let directory = node.directory();
         let answer = match message {
             Gossip::Verdicts(verdicts) => {
-                heard = verdicts;
+                heard = if is_head { verdicts } else { Vec::new() };
                 news(node, &mut told)
             }
             Gossip::Digest(same) if same == directory.digest() => Gossip::Same,

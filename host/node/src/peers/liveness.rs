@@ -35,6 +35,15 @@ impl Liveness {
 
     /// Records how this node's own dealings with a member went.
     pub(super) fn note(&self, node: &Node, member: EntityId, outcome: Result<(), &anyhow::Error>) {
+        let is_administrator =
+            || node.directory().member(member).is_some_and(|it| it.administrator);
+        if let Some(why) = outcome
+            .err()
+            .filter(|why| why.is::<super::Removed>() && node.key().is_ok() && is_administrator())
+        {
+            let by = node.name_of(member);
+            *lock(&node.expelled) = Some(format!("entity `{by}` refuses this node: {why}"));
+        }
         self.update(node, outcome.err(), |table| table.observe(member, outcome.is_ok(), now()));
     }
 

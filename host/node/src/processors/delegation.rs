@@ -7,7 +7,7 @@ use crate::node::Node;
 use crate::peers::{self, grant, within};
 use anyhow::{Context, Result, bail};
 use freshet_federation::frames::Request;
-use freshet_federation::internal::{Brief, Internal, Tally, Traffic};
+use freshet_federation::internal::{Brief, Charter, Internal, Tally, Traffic};
 use freshet_federation::{Stream, StreamId};
 use freshet_net::Link;
 use futures::future::join_all;
@@ -55,6 +55,9 @@ impl Delegation {
         marks.drained.contains(processor) || marks.leaving.contains(processor)
     }
 
+    pub fn is_leaving(&self, processor: &str) -> bool {
+        lock(&self.marks).leaving.contains(processor)
+    }
     /// Of the whole entity, for each stream that it has sent or received.
     pub fn traffic(&self, node: &Node) -> BTreeMap<StreamId, Traffic> {
         let tallies = lock(&self.tallies);
@@ -227,7 +230,10 @@ async fn exchange(node: &Node, processor: &str) -> Result<()> {
     let (link, delegation) = (peers::open_to(node, &presence).await?, &node.head()?.delegation);
     let noted = lock(&delegation.tallies).get(processor).map(|it| it.passed.clone());
     let (roster, holds) = (node.streams.roster.borrow().clone(), node.gates.holds());
-    let brief = Brief { roster, holds, noted: noted.unwrap_or_default() };
+    let is_drained = node.head()?.hosted.is_drained();
+    let charter =
+        node.key().ok().map(|_| Charter { options: node.options.of_the_entity(), is_drained });
+    let brief = Brief { roster, holds, noted: noted.unwrap_or_default(), charter };
     let (tally, _) = peers::ask(link, &Request::Internal(Internal::Brief(brief))).await?;
     delegation.note(node, processor, tally);
     Ok(())
@@ -235,7 +241,12 @@ async fn exchange(node: &Node, processor: &str) -> Result<()> {
 
 /// A processor's side of [`brief`].
 pub(super) async fn take_brief(node: &Node, brief: Brief, link: Link) -> Result<()> {
-    let Brief { roster, holds, noted } = brief;
+    let Brief { roster, holds, noted, charter } = brief;
+    if let Some(charter) = charter.filter(|it| lock(&node.charter).as_ref() != Some(it)) {
+        // On a full disk it is tried again with the next brief.
+        let saved = tokio::task::block_in_place(|| node.home.save_charter(&charter));
+        *lock(&node.charter) = saved.ok().map(|()| charter);
+    }
     let passed = node.gates.obey(holds, &noted);
     let streams: Vec<_> = roster.delegates.keys().copied().collect();
     node.streams.roster.send_if_modified(|held| {

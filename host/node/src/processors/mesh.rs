@@ -57,6 +57,9 @@ impl Mesh {
         self.0.send_modify(|peers| change(peers.entry(name.to_owned()).or_default()));
     }
 
+    pub(super) async fn until_linked(&self, name: &str) {
+        self.until(name, |peer| peer.links > 0).await;
+    }
     pub(super) async fn until_unlinked(&self, name: &str) {
         self.until(name, |peer| peer.links == 0).await;
     }
@@ -117,6 +120,7 @@ async fn follow(node: Arc<Node>, name: String) {
             }
             Err(error) => {
                 tracing::debug!("cannot reach processor `{name}`: {error:#}");
+                super::succession::note_refusal(node, name, &error);
                 mesh.update(name, |peer| peer.tried = true);
                 if let Some(freshet_net::Error::Gone(_)) = error.downcast_ref() {
                     give_up(node, name);

@@ -5,14 +5,15 @@ mod delegation;
 mod mesh;
 mod orders;
 mod spread;
+pub(crate) mod succession;
 
 pub(crate) use delegation::{Delegation, brief_all, ensure_delegate, review, share_holds};
 pub(crate) use mesh::Mesh;
 pub(crate) use orders::{drain, drain_entity, leave, move_query, set_cpu, undrain};
 
-use crate::http;
 use crate::node::Node;
 use crate::peers::{Caller, grant, refuse};
+use crate::{http, queries, vault};
 use anyhow::{Result, anyhow, ensure};
 use freshet_federation::internal::Internal;
 use freshet_federation::{Enrolment, Fact, Presence};
@@ -32,6 +33,7 @@ pub(crate) async fn start(node: &Arc<Node>) {
         tokio::spawn(delegation::keep(node.clone()));
     }
     mesh::start(node).await;
+    succession::start(node);
     let names = node.processors();
     let linked = names.iter().filter(|name| node.is_head() && node.mesh.is_linked(name));
     for failure in join_all(linked.map(|name| put_to_work(node, name))).await {
@@ -42,10 +44,11 @@ pub(crate) async fn start(node: &Arc<Node>) {
 /// Answers a node of this entity.
 pub(crate) async fn serve(
     node: &Arc<Node>,
-    Caller { name, is_head, .. }: Caller,
+    caller: Caller,
     request: Internal,
     link: Link,
 ) -> Result<()> {
+    let (name, is_head) = (caller.name.clone(), caller.is_head && caller.name == node.head_name);
     match request {
         Internal::Session(greeting) if mesh::dials(node, &name, &node.name) => {
             mesh::accept(node, &name, &greeting, link).await
@@ -58,7 +61,13 @@ pub(crate) async fn serve(
         }
         Internal::Brief(brief) if is_head => delegation::take_brief(node, brief, link).await,
         Internal::Leave if node.is_head() => orders::see_off(node, &name, link).await,
-        Internal::Http(request) if node.is_head() => http::answer(node, name, request, link).await,
+        Internal::Http(request) if node.is_head() => {
+            http::answer(node, http::Via::Processor(name), request, link).await
+        }
+        Internal::Shelf(shelf, request) => {
+            vault::serve(node, &caller, (shelf, request), link).await
+        }
+        Internal::Adopt if node.key().is_ok() => queries::adopt(node, &name, link).await,
         _ => refuse(&link, anyhow!("processor `{name}` may not ask that of this node")).await,
     }
 }
@@ -68,7 +77,9 @@ async fn welcome(node: &Node, name: &str, addresses: Vec<String>) -> Result<()> 
     if !node.is_head() {
         return mesh::open_up(node, name).await;
     }
-    certify(node, name, addresses)?;
+    if node.key().is_ok() {
+        certify(node, name, addresses)?;
+    }
     mesh::open_up(node, name).await?;
     put_to_work(node, name).await
 }
@@ -102,6 +113,6 @@ fn certify(node: &Node, name: &str, addresses: Vec<String>) -> Result<()> {
         let Some(earlier) = moved else { return Ok(Vec::new()) };
         let presence = Presence { node: earlier.presence.node, addresses };
         let enrolment = Fact::Enrolment(Enrolment { presence, ..earlier.clone() });
-        Ok(vec![directory.state(&node.head()?.key, &enrolment)])
+        Ok(vec![directory.state(node.key()?, &enrolment)])
     })
 }

@@ -10,7 +10,9 @@ mod moving;
 mod options;
 mod recovery;
 
-pub(crate) use asking::{AskedQueries, AskedQuery, Busy, Follower, Unplaced, allowed, ask};
+pub(crate) use asking::{
+    AskedQueries, AskedQuery, Busy, Tie, Unplaced, adopt, allowed, ask, hand_back,
+};
 pub(crate) use hosting::{HostedQueries, HostedQuery, refusal, serve, unwilling};
 pub(crate) use moving::{Moves, drain, move_query, propose_move, refresh_horizons, undrain};
 pub(crate) use options::Options;
@@ -24,16 +26,14 @@ pub(crate) fn start(node: &Arc<Node>) {
     tokio::spawn(moving::watch_horizons(node.clone()));
 }
 
-/// Takes up the detached queries that this entity followed when it was stopped.
+/// Takes up the queries that this node followed when it stopped or died.
 pub(crate) fn resume(node: &Arc<Node>) -> Result<()> {
     asking::resume(node)
 }
 
-/// Before a head stops: keeps its own detached queries, and hands over those of others.
+/// Before a head stops: keeps its own queries for its next start, and hands over those of others.
 pub(crate) async fn leave(node: &Node) -> Result<()> {
-    if !node.is_head() {
-        return Ok(());
-    }
-    let (kept, handed_over) = tokio::join!(asking::suspend(node), moving::leave(node));
-    kept.and(handed_over.context("some queries are left to their askers to allocate again"))
+    let Ok(head) = node.head() else { return Ok(()) };
+    let ((), handed_over) = tokio::join!(head.asked.suspend(), moving::leave(node));
+    handed_over.context("some queries are left to their askers to allocate again")
 }

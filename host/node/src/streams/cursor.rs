@@ -6,7 +6,7 @@ use super::owned::Stored;
 use super::ring::{Kept, is_small, join, part};
 use super::since::Since;
 use crate::node::Node;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use freshet_federation::StreamId;
 use freshet_federation::frames::{Located, Start};
 use freshet_federation::interest::Interest;
@@ -23,7 +23,7 @@ const RECORDS_AT_ONCE: usize = 256;
 
 /// The offset at which a query begins.
 pub(crate) fn locate(node: &Node, stream: StreamId, start: Start) -> Result<Located> {
-    let stream = node.streams.owned(stream).context("it does not own that stream")?;
+    let stream = super::log_of(node, stream)?;
     let (table, extent) = (&stream.table, stream.extent());
     let (name, oldest) = (&table.name, extent.offsets.start);
     let expired = || format!("the first {oldest} row(s) of `{name}` have expired");
@@ -35,6 +35,7 @@ pub(crate) fn locate(node: &Node, stream: StreamId, start: Start) -> Result<Loca
         Start::Offset(offset) => (offset, None),
         Start::Oldest | Start::Time(_) if oldest == 0 => (0, None),
         Start::Oldest => (oldest, Some(expired())),
+        Start::Time(_) if extent.offsets.is_empty() => (oldest, Some(expired())),
         Start::Time(time) => {
             let columns = Vec::from_iter(0..table.columns.len());
             let unwanted = block_in_place(|| {

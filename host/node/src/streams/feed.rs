@@ -5,7 +5,7 @@ use super::ring::{is_small, join};
 use super::{await_delegate, delegate};
 use crate::node::Node;
 use crate::peers::{Caller, grant, refuse, send};
-use crate::trees;
+use crate::{access, trees};
 use anyhow::{Result, bail, ensure};
 use freshet_federation::frames::{self, Feed, FeedRequest, FeedStart};
 use freshet_federation::interest::{Interest, packing};
@@ -40,7 +40,12 @@ pub(crate) async fn feed(
         return Ok(());
     }
     let (interest, is_search) = (request.interest.clone(), request.since.is_some());
-    let mut reading = match Reading::open(node, request, !is_child).await {
+    let reads = [(stream, interest.columns())];
+    let opening = async {
+        access::await_reads(node, caller.entity, &reads).await.map_err(|it| it.to_string())?;
+        Reading::open(node, request, !is_child).await
+    };
+    let mut reading = match opening.await {
         Ok(reading) => reading,
         Err(why) => {
             send(&link, &Feed::Failed(why.clone())).await?;
@@ -51,33 +56,35 @@ pub(crate) async fn feed(
     let may_hand_over = is_child || node.streams.owned(stream).is_none();
     let mut handed_over = pin!(await_delegate(node, stream, |now| now != delegate));
     let mut dropped = pin!(reading.until_dropped());
+    let mut denied = pin!(access::until_denied(node, caller.entity, &reads));
     let child = is_child.then(|| Child::new(node, stream, caller.entity));
     let mut outbox = Outbox::new(interest, child, reading.table.event_time.is_some());
     let last = loop {
         tokio::select! {
-            biased;
-            received = link.receive() => {
-                received?;
-                bail!("`{}` sent a frame on a feed, which carries none that way", caller.name);
-            }
-            () = &mut handed_over, if may_hand_over => break Feed::HandedOver,
-            reason = &mut dropped => break Feed::Failed(reason),
-            next = reading.next() => match next {
-                Ok(Some((segment, _))) if is_search && segment.batch.rows > 0 => {
-                    outbox.add(segment);
-                    break Feed::HandedOver;
-                }
-                Ok(Some((segment, _))) => {
-                    outbox.add(segment);
-                    if outbox.has_room() {
-                        continue;
+                    biased;
+                    received = link.receive() => {
+                        received?;
+                        bail!("`{}` sent a frame on a feed, which carries none that way", caller.name);
                     }
+                    () = &mut handed_over, if may_hand_over => break Feed::HandedOver,
+                    reason = &mut dropped => break Feed::Failed(reason),
+        denied = &mut denied => break Feed::Failed(denied.to_string()),
+                    next = reading.next() => match next {
+                        Ok(Some((segment, _))) if is_search && segment.batch.rows > 0 => {
+                            outbox.add(segment);
+                            break Feed::HandedOver;
+                        }
+                        Ok(Some((segment, _))) => {
+                            outbox.add(segment);
+                            if outbox.has_room() {
+                                continue;
+                            }
+                        }
+                        Ok(None) => break Feed::End,
+                        Err(why) => break Feed::Failed(why),
+                    },
+                    () = until(outbox.due()) => {}
                 }
-                Ok(None) => break Feed::End,
-                Err(why) => break Feed::Failed(why),
-            },
-            () = until(outbox.due()) => {}
-        }
         if !outbox.flush(&link).await? {
             send(&link, &Feed::Pulse(reading.beat())).await?;
         }
@@ -98,6 +105,9 @@ async fn decide(node: &Node, is_child: bool, request: &FeedRequest) -> Result<(F
     let (stream, holds_log) = (request.stream, node.streams.owned(request.stream).is_some());
     ensure!(holds_log || request.since.is_none() && !request.direct, "it does not own that stream");
     ensure!(!is_child || stream.owner == node.id || trees::may_relay(node), "it relays no stream");
+    let directory = node.directory();
+    let is_away = directory.member(stream.owner).is_some_and(|it| it.has_acting_head());
+    ensure!(!(stream.owner == node.id && is_away), "the node that has its log is down");
     if holds_log || is_child && node.is_head() {
         let delegate = delegate(node, stream);
         let redirects = is_child && !request.direct && delegate != node.name;

@@ -6,6 +6,7 @@
 
 mod audience;
 mod branch;
+mod commit;
 mod crowd;
 mod cursor;
 mod feed;
@@ -18,6 +19,7 @@ mod since;
 mod tap;
 mod upstream;
 
+pub(crate) use commit::NotStored;
 pub(crate) use cursor::{locate, sample};
 pub(crate) use feed::feed;
 pub(crate) use owned::OwnedStream;
@@ -33,6 +35,7 @@ use freshet_model::{Table, names};
 use freshet_sql::TableError;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use tokio::sync::watch;
 
 #[derive(Default)]
@@ -89,6 +92,51 @@ impl Streams {
     }
 }
 
+/// At the first node: keeps the logs of quiet streams within their age too.
+pub(crate) async fn expire(node: Arc<Node>) {
+    let period = Duration::from_micros(node.options.log_retention.age.unsigned_abs() / 8);
+    loop {
+        tokio::time::sleep(period.clamp(Duration::from_millis(100), Duration::from_secs(60))).await;
+        let all = Vec::from_iter(lock(&node.streams.owned).values().cloned());
+        for stream in all {
+            if let Err(why) = tokio::task::block_in_place(|| stream.expire()) {
+                tracing::warn!("could not drop old rows of `{}`: {why:#}", stream.table.name);
+            }
+        }
+    }
+}
+
+/// What is asked for is with the entity's first node, for which this one only stands in.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "that takes node `{0}`, which is down; a processor is head until it is back\n  fix: start it"
+)]
+pub(crate) struct Absent(pub String);
+
+/// The log of a stream that this entity owns.
+pub(crate) fn log_of(node: &Node, stream: StreamId) -> Result<Arc<OwnedStream>> {
+    match node.streams.owned(stream) {
+        Some(log) => Ok(log),
+        None if stream.owner != node.id => bail!("it does not own that stream"),
+        None => node.key().and_then(|_| bail!(node.directory().fate_of(stream))),
+    }
+}
+
+/// Why no row of a stream can come now.
+pub(crate) fn outage(node: &Node, stream: StreamId) -> Option<String> {
+    let directory = node.directory();
+    let (owner, name) = (directory.member(stream.owner)?, &directory.stream(stream)?.table.name);
+    if owner.id != node.id && node.liveness.is_up(owner.id) == Some(false) {
+        return Some(format!("stream `{name}`: its owner, entity `{}`, is down", owner.name));
+    }
+    let is_away = owner.has_acting_head();
+    is_away.then(|| {
+        format!(
+            "stream `{name}`: the node of its owner, `{}`, that has its log is down",
+            owner.name
+        )
+    })
+}
 /// The processor that receives a stream for this entity.
 pub(crate) fn delegate(node: &Node, stream: StreamId) -> String {
     node.streams.roster.borrow().delegates.get(&stream).unwrap_or(&node.head_name).clone()
@@ -116,6 +164,13 @@ pub(crate) struct Unknown {
 }
 
 impl Unknown {
+    pub fn gone(query: &str) -> Self {
+        Self {
+            kind: "query",
+            name: query.to_owned(),
+            fix: "ask again; it has ended meanwhile".into(),
+        }
+    }
     pub fn among<'a>(
         kind: &'static str,
         name: &str,
@@ -136,6 +191,9 @@ pub(crate) async fn named(node: &Node, name: &str) -> Result<Stream, Unknown> {
 /// A stream that this entity may write to.
 pub(crate) async fn writable(node: &Node, name: &str) -> Result<Arc<OwnedStream>> {
     let id = named(node, name).await?.id;
+    if id.owner == node.id {
+        return log_of(node, id);
+    }
     node.streams.owned(id).with_context(|| {
         format!(
             "stream `{name}` belongs to entity `{}`, and only its owner writes to it\n  \
@@ -188,9 +246,10 @@ pub(crate) async fn create(node: &Node, table: Table, if_not_exists: bool) -> Re
         ),
         None => {
             let id = StreamId { owner: node.id, nonce: random() };
-            let registration = Registration { nonce: id.nonce, table: table.clone(), at: now() };
-            let record =
-                directory.state(&node.head()?.key, &Fact::Registration(registration.into()));
+            let (grants, restored) = (Default::default(), directory.restored(node.id));
+            let registration =
+                Registration { nonce: id.nonce, table: table.clone(), at: now(), grants, restored };
+            let record = directory.state(node.key()?, &Fact::Registration(registration.into()));
             if record.is_too_large() {
                 bail!("the definition of `{name}` is above 1 MiB\n  fix: declare fewer columns");
             }

@@ -1,16 +1,18 @@
 //! A stream that this entity owns: stamps what is published, and stores it.
 
+use super::commit::{Append, Numbering, next_group};
 use super::ring::Ring;
 use crate::api::Appended;
 use crate::{lock, now};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use freshet_entity::{Entity, Stamper};
 use freshet_federation::StreamId;
 use freshet_model::clock::SourceClock;
-use freshet_model::{Batch, Column, Table, Zone};
-use freshet_store::log::{Extent, LogReader, StreamLog};
+use freshet_model::{Batch, Table, Zone};
+use freshet_store::log::{Extent, LogReader, Retention, StreamLog};
+use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 use tokio::sync::watch;
 
 /// How much of the latest appends stays in memory, so that live readers need not touch the disk.
@@ -21,6 +23,8 @@ pub(crate) struct OwnedStream {
     folder: PathBuf,
     /// Shared with the stream as it was before columns were added, which older readers still hold.
     writer: Arc<Mutex<Writer>>,
+    /// Each has a thread that waits for the writer.
+    waiting: Mutex<VecDeque<Append>>,
     /// Readers follow it, each at its own pace, so none can delay a publisher.
     stored: watch::Sender<Stored>,
 }
@@ -31,17 +35,19 @@ pub(super) struct Stored {
     pub recent: Ring,
 }
 
-struct Writer {
-    log: StreamLog,
+pub(super) struct Writer {
+    pub log: StreamLog,
     /// With the latest columns.
-    table: Table,
-    is_dropped: bool,
+    pub table: Table,
+    pub is_dropped: bool,
     /// In step with the log. Absent until the first append, and after one that failed.
-    stamper: Option<Stamper>,
+    pub stamper: Option<Stamper>,
+    /// Why the last append failed.
+    pub trouble: Option<String>,
 }
 
 impl OwnedStream {
-    pub fn open(folder: PathBuf, table: Table, retention: u64) -> Result<Self> {
+    pub fn open(folder: PathBuf, table: Table, retention: Retention) -> Result<Self> {
         let log = StreamLog::open(&folder, retention)?;
         if log.repaired_bytes() > 0 {
             let (name, bytes) = (&table.name, log.repaired_bytes());
@@ -49,8 +55,15 @@ impl OwnedStream {
         }
         let extent = log.extent().clone();
         let stored = watch::Sender::new(Stored { recent: Ring::at(extent.offsets.end), extent });
-        let writer = Writer { log, table: table.clone(), is_dropped: false, stamper: None };
-        Ok(Self { table, folder, writer: Arc::new(Mutex::new(writer)), stored })
+        let writer =
+            Writer { log, table: table.clone(), is_dropped: false, stamper: None, trouble: None };
+        Ok(Self {
+            table,
+            folder,
+            writer: Arc::new(Mutex::new(writer)),
+            waiting: Mutex::default(),
+            stored,
+        })
     }
 
     pub fn extent(&self) -> Extent {
@@ -65,38 +78,47 @@ impl OwnedStream {
         LogReader::new(&self.folder, &self.table.columns, columns, from)
     }
 
-    /// Blocks until the rows are on disk. All of them are stored, or none. A publisher that began
-    /// before columns were added leaves them NULL.
-    pub fn append(&self, entity: &Entity, mut batch: Batch) -> Result<Appended> {
+    /// Blocks until the rows are on disk. All of them are stored, or none.
+    pub fn append(
+        &self,
+        entity: &Entity,
+        batch: Batch,
+        numbering: Option<Numbering>,
+    ) -> Result<Appended> {
+        let (reply, outcome) = mpsc::channel();
+        lock(&self.waiting).push_back(Append { batch, numbering, reply });
+        loop {
+            let mut writer = lock(&self.writer);
+            match outcome.try_recv() {
+                Err(mpsc::TryRecvError::Empty) => {}
+                answered => return answered?,
+            }
+            let group = next_group(&mut lock(&self.waiting));
+            writer.commit(entity, group, |writer, segment| {
+                self.stored.send_modify(|stored| {
+                    stored.extent = writer.log.extent().clone();
+                    stored.recent.push(segment, now(), RECENT_BYTES);
+                });
+            });
+            if let Ok(answer) = outcome.try_recv() {
+                return answer;
+            }
+        }
+    }
+
+    /// Why its last append failed.
+    pub fn trouble(&self) -> Option<String> {
+        self.writer.try_lock().ok()?.trouble.clone()
+    }
+
+    /// Drops what has grown too old. It blocks.
+    pub(super) fn expire(&self) -> Result<()> {
         let mut writer = lock(&self.writer);
-        ensure!(!writer.is_dropped, "stream `{}` was dropped", self.table.name);
-        for added in writer.table.columns.iter().skip(batch.columns.len()) {
-            batch.columns.push(Arc::new(Column::nulls(&added.data_type, batch.rows)));
-        }
-        ensure!(
-            !writer.log.extent().closed,
-            "stream `{}` is closed\n  fix: create a new stream for further rows",
-            self.table.name
-        );
-        ensure!(batch.changes.is_none(), "a stream takes only inserts");
-        let rows = batch.rows as u64;
-        if rows == 0 {
-            return Ok(Appended::default());
-        }
-        let mut stamper = match writer.stamper.take() {
-            Some(stamper) => stamper,
-            None => writer.resume_stamper(entity)?,
-        };
-        let future_before = stamper.clock().future_rows;
-        let segment = stamper.stamp(Batch { positions: None, met: None, ..batch })?;
-        writer.log.append(&segment, now())?;
-        let future_rows = stamper.clock().future_rows - future_before;
-        writer.stamper = Some(stamper);
-        self.stored.send_modify(|stored| {
-            stored.extent = writer.log.extent().clone();
-            stored.recent.push(segment, now(), RECENT_BYTES);
-        });
-        Ok(Appended { rows, future_rows })
+        let expired = if writer.is_dropped { Ok(()) } else { writer.log.expire(now()) };
+        let extent = writer.log.extent();
+        self.stored
+            .send_if_modified(|it| std::mem::replace(&mut it.extent, extent.clone()) != *extent);
+        Ok(expired?)
     }
 
     /// Ends the stream. Closing it again changes nothing.
@@ -109,10 +131,15 @@ impl OwnedStream {
 }
 
 impl Writer {
-    fn resume_stamper(&self, entity: &Entity) -> Result<Stamper> {
-        let mut clock = SourceClock::new(self.table.event_time.as_ref().map_or(0, |it| it.delay));
-        let extent = self.log.extent();
-        (clock.next_offset, clock.watermark) = (extent.offsets.end, extent.watermark);
+    /// A stamper that goes on from a clock, or else from the end of the log.
+    pub fn stamper_at(&self, entity: &Entity, clock: Option<SourceClock>) -> Result<Stamper> {
+        let clock = clock.unwrap_or_else(|| {
+            let mut clock =
+                SourceClock::new(self.table.event_time.as_ref().map_or(0, |it| it.delay));
+            let extent = self.log.extent();
+            (clock.next_offset, clock.watermark) = (extent.offsets.end, extent.watermark);
+            clock
+        });
         let columns = Vec::from_iter(0..self.table.columns.len());
         Ok(entity.stamper(&self.table, &columns, Some(clock), &Zone::default())?)
     }
@@ -127,7 +154,13 @@ impl super::Streams {
         // The log's reader supplies the columns that older rows lack, and the ring does not.
         old.stored.send_modify(|stored| stored.recent = Ring::at(stored.extent.offsets.end));
         let (folder, stored) = (old.folder.clone(), old.stored.clone());
-        let widened = OwnedStream { table, folder, writer: old.writer.clone(), stored };
+        let widened = OwnedStream {
+            table,
+            folder,
+            writer: old.writer.clone(),
+            waiting: Mutex::default(),
+            stored,
+        };
         lock(&self.owned).insert(id, Arc::new(widened));
     }
 

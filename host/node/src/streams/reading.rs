@@ -141,7 +141,7 @@ impl Reading {
         let open = |interest: Interest, offset| {
             // Another reader may want a column that was added since this one began.
             let known = node.directory().stream(*stream).map(|it| it.table.clone());
-            let table = known.ok_or_else(|| dropped(&table.name))?;
+            let table = known.ok_or_else(|| node.directory().fate_of(*stream))?;
             let request =
                 FeedRequest { stream: *stream, interest, offset, since: None, direct: false };
             Ok(Tap::fed_by(Upstream::new(node, &hub.branch, table, request)))
@@ -176,16 +176,11 @@ impl Reading {
     /// Waits until the stream leaves the catalog, and gives the reason to stop.
     pub fn until_dropped(&self) -> impl Future<Output = String> + use<> {
         let (mut directory, stream) = (self.node.watch_directory(), self.stream);
-        let reason = dropped(&self.table.name);
         async move {
-            drop(directory.wait_for(|directory| directory.stream(stream).is_none()).await);
-            reason
+            let known = directory.wait_for(|known| known.stream(stream).is_none()).await;
+            known.map_or_else(|_| "the node has stopped".into(), |known| known.fate_of(stream))
         }
     }
-}
-
-fn dropped(name: &str) -> String {
-    format!("stream `{name}` was dropped by its owner")
 }
 
 /// The stream's table, which others may have to tell this node of if it has gained a column.

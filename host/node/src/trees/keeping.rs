@@ -5,11 +5,13 @@ use crate::node::Node;
 use crate::{coordinator, lock, peers, streams};
 use anyhow::{Context, Result, ensure};
 use freshet_federation::coordinator::Coordinates;
-use freshet_federation::dissemination::{Join, Keeper, KeeperAction, Order, Report};
-use freshet_federation::dissemination::{RESAMPLE, TICK};
+use freshet_federation::dissemination::{
+    Join, Keeper, KeeperAction, Order, RESAMPLE, Report, TICK,
+};
 use freshet_federation::interest::Interest;
-use freshet_federation::{EntityId, StreamId};
+use freshet_federation::{Directory, EntityId, StreamId};
 use freshet_net::Link;
+use futures::FutureExt;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -91,10 +93,16 @@ pub(super) async fn serve(
     node: &Arc<Node>,
     entity: EntityId,
     stream: StreamId,
-    join: Join,
+    mut join: Join,
     link: Link,
 ) -> Result<()> {
-    if let Err(reason) = check_interest(node, stream, &join.interest).and(check(&join.position)) {
+    // Its children may want any column.
+    let (mut changes, reads_all) =
+        (node.watch_directory(), node.directory().may_read_all(entity, stream));
+    join.settings.relay &= reads_all;
+    if let Err(reason) =
+        check_interest(node, entity, stream, &join.interest).and(check(&join.position))
+    {
         tracing::warn!("refused entity `{}` a place in a tree: {reason:#}", node.name_of(entity));
         return peers::refuse(&link, reason).await;
     }
@@ -102,13 +110,22 @@ pub(super) async fn serve(
     let tree = tree_of(node, stream);
     let (number, orders) = block_in_place(|| lock(&tree).open(entity, join));
     let report = |report| block_in_place(|| lock(&tree).report(entity, number, report));
-    let ended = converse(node, stream, link, orders, report).await;
+    // It joins anew, if it may, when its grant has changed.
+    let has_changed = |known: &Arc<Directory>| {
+        known.may_read_all(entity, stream) != reads_all
+            || known.check_read(entity, stream, &[]).is_err()
+    };
+    let ended = tokio::select! {
+        ended = converse(node, entity, stream, link, orders, report) => ended,
+        _ = changes.wait_for(has_changed).map(drop) => Ok(()),
+    };
     block_in_place(|| lock(&tree).close(entity, number));
     ended
 }
 
 async fn converse(
     node: &Node,
+    entity: EntityId,
     stream: StreamId,
     mut link: Link,
     mut orders: mpsc::Receiver<Order>,
@@ -124,7 +141,7 @@ async fn converse(
             report = peers::receive(&mut link) => {
                 let report = report?;
                 match &report {
-                    Report::Want(interest) => check_interest(node, stream, interest)?,
+                    Report::Want(interest) => check_interest(node, entity, stream, interest)?,
                     Report::Moved(position) => check(position)?,
                     Report::Done(_) | Report::Lost(_) => {}
                 }
@@ -134,10 +151,16 @@ async fn converse(
     }
 }
 
-fn check_interest(node: &Node, stream: StreamId, interest: &Interest) -> Result<()> {
+fn check_interest(
+    node: &Node,
+    entity: EntityId,
+    stream: StreamId,
+    interest: &Interest,
+) -> Result<()> {
     let directory = node.directory();
     let table = &directory.stream(stream).context("the stream was dropped")?.table;
-    interest.check(table).map_err(anyhow::Error::msg)
+    interest.check(table).map_err(anyhow::Error::msg)?;
+    Ok(directory.check_read(entity, stream, &interest.columns())?)
 }
 
 fn check(position: &Coordinates) -> Result<()> {

@@ -55,14 +55,15 @@ pub(crate) fn parent(node: &Node, stream: StreamId) -> Option<EntityId> {
 pub(crate) async fn serve(node: &Arc<Node>, caller: Caller, mut link: Link) -> Result<()> {
     let call = within(node.options.patience, peers::receive(&mut link)).await?;
     let is_owned = |stream| node.streams.owned(stream).is_some();
+    let may_see = |stream| node.directory().check_read(caller.entity, stream, &[]).is_ok();
     match call {
         Call::Join(stream, join) if is_owned(stream) && caller.entity != node.id => {
             return keeping::serve(node, caller.entity, stream, join, link).await;
         }
-        Call::Survey(stream) if is_owned(stream) => {
+        Call::Survey(stream) if is_owned(stream) && may_see(stream) => {
             peers::grant(&link, status::survey(node, stream, caller.entity).await).await?
         }
-        Call::Count(stream) if node.is_head() => {
+        Call::Count(stream) if node.is_head() && may_see(stream) => {
             peers::grant(&link, streams::links(node, stream).await).await?
         }
         Call::Position if node.is_head() => {

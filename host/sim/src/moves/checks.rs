@@ -16,11 +16,11 @@ pub fn check_owners(mut owned: Vec<(Owned, Range<usize>)>) -> Result<()> {
 }
 
 /// What a query's client has been told.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Client {
     /// How many copies of each row the result has.
     table: BTreeMap<Vec<u8>, usize>,
-    late_rows: u64,
+    pub late_rows: u64,
     progress: Option<Progress>,
     pub ending: Option<Result<(), String>>,
 }

@@ -1,11 +1,13 @@
 //! Moves under faults. A seed picks the query, its rows, the fault, the step that it strikes at,
 //! and the order of all that happens.
 
-mod checks;
+pub(crate) mod checks;
 mod faults;
-mod network;
+pub(crate) mod network;
 mod trial;
-mod workload;
+pub(crate) mod workload;
+
+pub(crate) use trial::reference;
 
 use crate::BadSetting;
 use anyhow::{Context, Result};
@@ -35,13 +37,18 @@ struct Totals {
     rolled_back: usize,
 }
 
-pub fn run(args: &Args, settings: &[(String, String)]) -> Result<()> {
+pub(crate) fn options(settings: &[(String, String)]) -> Result<Options> {
     let mut options = Options::default();
     for (key, value) in settings {
         if !options.set(key, value).map_err(BadSetting)? {
             return Err(BadSetting::unknown(key, Options::KEYS).into());
         }
     }
+    Ok(options)
+}
+
+pub fn run(args: &Args, settings: &[(String, String)]) -> Result<()> {
+    let options = options(settings)?;
     let (mut by_fault, mut digest) = (BTreeMap::<usize, Totals>::new(), 0u64);
     for seed in u64::from(args.seed)..u64::from(args.seed) + u64::from(args.runs) {
         let (fault, step) =

@@ -6,7 +6,8 @@ use freshet_entity::{Clock, Connection, Manager, Options, Processor, Streams};
 use futures::FutureExt;
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub const SECOND: i64 = 1_000_000;
 /// In microseconds: the most that a frame takes on a link, and that a task's step does.
@@ -36,6 +37,8 @@ pub struct Network {
     now: Arc<AtomicI64>,
     members: Vec<Member>,
     links: Vec<Link>,
+    options: Options,
+    streams: Arc<dyn Streams>,
 }
 
 impl Network {
@@ -58,7 +61,25 @@ impl Network {
         }
         let pairs = (0..count).flat_map(|a| (a + 1..count).map(move |b| [a, b]));
         let links = pairs.map(|members| Link { members, ends: None, dial_at: 0 }).collect();
-        Ok(Self { random, now, members, links })
+        Ok(Self { random, now, members, links, options, streams })
+    }
+
+    /// Starts a processor that has died anew, and gives it. It remembers nothing.
+    pub fn revive(&mut self, name: &str) -> Result<Option<&Processor>> {
+        let is_dead = |it: &Member| it.name == name && it.processor.is_none();
+        let Some(place) = self.members.iter().position(is_dead) else { return Ok(None) };
+        self.links
+            .iter_mut()
+            .filter(|it| it.members.contains(&place))
+            .for_each(|it| it.dial_at = 0);
+        self.options.threads = self.random.usize(1..=2);
+        let (streams, clock) = (Some(self.streams.clone()), Clock::Simulated(self.now.clone()));
+        let processor = Processor::on_clock(name, Self::HEAD, &self.options, streams, clock)?;
+        Ok(Some(self.members[place].processor.insert(processor)))
+    }
+
+    pub fn has_head(&self) -> bool {
+        self.members[0].processor.is_some()
     }
 
     pub fn now(&self) -> i64 {

@@ -50,7 +50,7 @@ impl Trial {
             network.step(Some(settled));
         }
         let (spec, streams) = workload.query();
-        let ((query, events), began) = (manager.launch_reading(spec, streams), network.now());
+        let ((query, events), began) = (manager.launch_reading(spec, streams, None), network.now());
         let (client, trace) = Default::default();
         Ok(Self {
             network,
@@ -90,12 +90,17 @@ impl Trial {
     }
 }
 
+/// What the client of the workload's query gets on one processor, with no move and no fault.
+pub fn reference(seed: u64, options: &Options, workload: &Arc<Workload>) -> Result<Client> {
+    let mut trial = Trial::start(seed, 1, options, workload)?;
+    while trial.step()? {}
+    ensure!(trial.client.ending == Some(Ok(())), "with no move: {:?}", trial.client.ending);
+    Ok(trial.client)
+}
 pub fn run(seed: u64, fault: Fault, step: Step, options: &Options) -> Result<Outcome> {
     let mut random = fastrand::Rng::with_seed(seed);
     let workload = Arc::new(Workload::new(&mut random)?);
-    let mut reference = Trial::start(seed, 1, options, &workload)?;
-    while reference.step()? {}
-    ensure!(reference.client.ending == Some(Ok(())), "with no move: {:?}", reference.client.ending);
+    let reference = reference(seed, options, &workload)?;
 
     // Churn moves, splits and reorders parts of the query; otherwise it is moved whole.
     let (churns, mut options) = (random.bool(), options.clone());
@@ -124,7 +129,7 @@ pub fn run(seed: u64, fault: Fault, step: Step, options: &Options) -> Result<Out
             seen = Some(moving);
         }
     }
-    trial.client.check_against(&reference.client, workload.is_updating())?;
+    trial.client.check_against(&reference, workload.is_updating())?;
     let failed = match &trial.client.ending {
         Some(Err(reason)) if !may_fail || !reason.contains("lost") => {
             bail!("the query failed: {reason}")

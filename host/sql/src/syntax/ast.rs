@@ -17,6 +17,7 @@ pub enum Statement {
     CreateTable(CreateTable),
     AddColumns { table: Name, columns: Vec<Field> },
     DropTable { name: Name, if_exists: bool },
+    Grant { table: Name, grant: crate::Grant },
     CreateView { view: NamedQuery, if_not_exists: bool, replace: bool },
     DropView { name: Name, if_exists: bool },
     CreateFunction { name: Name, path: Name, definition: Definition },

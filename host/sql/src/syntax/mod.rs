@@ -4,6 +4,7 @@ pub mod ast;
 mod call;
 mod expr;
 mod from;
+mod grant;
 mod lexer;
 mod literal;
 mod query;

@@ -7,8 +7,8 @@ use crate::error::{Problem, Result, Span};
 use freshet_model::{Field, names};
 
 const STATEMENTS: &[&str] = &[
-    "SELECT", "WITH", "VALUES", "CREATE", "SET", "RESET", "EXPLAIN", "SHOW", "DESCRIBE", "ALTER",
-    "DROP",
+    "SELECT", "WITH", "VALUES", "CREATE", "SET", "RESET", "EXPLAIN", "SHOW", "DESCRIBE", "GRANT",
+    "REVOKE", "ALTER", "DROP",
 ];
 
 const USE_PUBLISH: &str = "run the SELECT alone for its rows; `freshet publish` adds to a stream";
@@ -89,6 +89,8 @@ impl Parser<'_> {
             }
             "ALTER" if self.eat("FUNCTION") => self.define_function(Definition::Altered),
             "ALTER" => self.alter_table(),
+            "GRANT" => self.grant(false),
+            "REVOKE" => self.grant(true),
             "DESCRIBE" => self.table_name().map(Statement::Describe),
             _ => {
                 self.eat("TEMPORARY");

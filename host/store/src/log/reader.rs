@@ -1,8 +1,9 @@
 //! Reads a log's records in order, from any offset.
 
-use super::record::{self, LOG_FILE, SEGMENT_AT, file_path};
+use super::record::{self, LOG_FILE, Record, SEGMENT_AT, file_path};
 use crate::error::{At, Error};
 use crate::folder::Preamble;
+use crate::frame;
 use crate::wire::{self, Head};
 use freshet_model::{Field, Segment};
 use std::fs::File;
@@ -44,11 +45,17 @@ impl LogReader {
             _ => OpenFile::holding(&self.folder, self.next_offset)?,
         };
         let length = file.skip_to(self.next_offset)?;
+        if length as u64 > file.bytes_left()? {
+            return Err(file.damaged("the file is cut short"));
+        }
         let bytes = file.read(length)?;
-        record::verify(&bytes)
-            .ok_or_else(|| file.damaged("a record does not match its checksum"))?;
-        let mut segment = wire::segment(&bytes[SEGMENT_AT..], &self.schema, &self.columns)
+        let record = frame::body(&bytes).and_then(|body| Record::of(body, file.version));
+        let record = record.ok_or_else(|| file.damaged("a record does not match its checksum"))?;
+        let mut segment = wire::segment(record.segment, &self.schema, &self.columns)
             .map_err(|problem| file.damaged(problem))?;
+        if segment.batch.rows as u64 != segment.offsets.end - segment.offsets.start {
+            return Err(file.damaged("a record lacks some of its rows"));
+        }
         if segment.offsets.start < self.next_offset {
             let passed = (self.next_offset - segment.offsets.start) as usize;
             segment.batch = segment.batch.slice(passed..segment.batch.rows);
@@ -57,7 +64,7 @@ impl LogReader {
         file.position += length as u64;
         self.file = Some(file);
         self.next_offset = segment.offsets.end;
-        Ok(Entry { segment, stored_at: record::stored_at(&bytes) })
+        Ok(Entry { segment, stored_at: record.stored_at })
     }
 }
 
@@ -65,6 +72,7 @@ impl LogReader {
 struct OpenFile {
     path: PathBuf,
     file: File,
+    version: u16,
     position: u64,
 }
 
@@ -82,16 +90,18 @@ impl OpenFile {
             }
             file => file.at(&path)?,
         };
-        let opened = Self { path, file, position: 0 };
-        LOG_FILE.strip(&opened.read(Preamble::LEN)?, &opened.path)?;
-        Ok(Self { position: Preamble::LEN as u64, ..opened })
+        let opened = Self { path, file, version: 0, position: 0 };
+        let preamble = opened.read(Preamble::LEN)?;
+        LOG_FILE.strip(&preamble, &opened.path)?;
+        let version = Preamble::version_of(&preamble);
+        Ok(Self { position: Preamble::LEN as u64, version, ..opened })
     }
 
     /// Moves on to the record that holds `offset`, and gives its length.
     fn skip_to(&mut self, offset: u64) -> Result<usize, Error> {
         loop {
             let start = self.read(SEGMENT_AT + Head::LEN)?;
-            match (record::stated_length(&start), Head::of(&start[SEGMENT_AT..])) {
+            match (frame::stated_length(&start), Head::of(&start[SEGMENT_AT..])) {
                 (Some(length), Ok(head)) if head.offsets.contains(&offset) => return Ok(length),
                 (Some(length), Ok(head)) if head.offsets.end <= offset => {
                     self.position += length as u64;

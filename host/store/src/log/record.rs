@@ -1,17 +1,18 @@
 //! The files of a log, and the records in them.
 
-use crate::error::{At, Error};
-use crate::folder::{Preamble, checksum};
-use crate::wire::{self, Head};
+use super::Receipt;
+use crate::error::At;
+use crate::folder::Preamble;
+use crate::{Error, frame, wire};
 use freshet_model::Segment;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub const LOG_FILE: Preamble = Preamble { magic: *b"FRLG", version: 1 };
-/// The body's length, that length with its bits inverted, and the body's checksum.
-pub const HEADER: usize = 16;
-/// A body is the time at which it was stored, and then a segment.
-pub const SEGMENT_AT: usize = HEADER + 8;
+/// Records of version 1 have no receipts.
+pub const LOG_FILE: Preamble = Preamble { magic: *b"FRLG", version: 2 };
+/// A body is the time at which it was stored, a segment, and then receipts and their number.
+pub const SEGMENT_AT: usize = frame::HEADER + 8;
+const RECEIPT_BYTES: usize = 24;
 
 /// A file is named by the offset of its first row.
 pub fn file_path(folder: &Path, first_offset: u64) -> PathBuf {
@@ -30,35 +31,38 @@ pub fn list_files(folder: &Path) -> Result<Vec<u64>, Error> {
     Ok(firsts)
 }
 
-pub fn put(out: &mut Vec<u8>, segment: &Segment, stored_at: i64) {
-    let start = out.len();
-    out.extend([0; HEADER]);
-    out.extend(stored_at.to_le_bytes());
-    wire::put_segment(out, segment);
-    let (header, body) = out[start..].split_at_mut(HEADER);
-    let length = body.len() as u32;
-    header[..4].copy_from_slice(&length.to_le_bytes());
-    header[4..8].copy_from_slice(&(!length).to_le_bytes());
-    header[8..].copy_from_slice(&checksum(body));
+pub fn put(out: &mut Vec<u8>, segment: &Segment, receipts: &[Receipt], stored_at: i64) {
+    frame::put(out, |out| {
+        out.extend(stored_at.to_le_bytes());
+        wire::put_segment(out, segment);
+        for receipt in receipts {
+            out.extend(receipt.publisher);
+            out.extend(receipt.rows.to_le_bytes());
+        }
+        out.extend((receipts.len() as u32).to_le_bytes());
+    });
 }
 
-/// The whole length of the record that `bytes` begin, if its header is sound.
-pub fn stated_length(bytes: &[u8]) -> Option<usize> {
-    let (length, rest) = bytes.split_first_chunk()?;
-    let length = u32::from_le_bytes(*length);
-    let whole = HEADER + length as usize;
-    (!length == u32::from_le_bytes(*rest.first_chunk()?) && whole >= SEGMENT_AT + Head::LEN)
-        .then_some(whole)
+pub struct Record<'a> {
+    pub stored_at: i64,
+    pub segment: &'a [u8],
+    receipts: &'a [u8],
 }
 
-/// The length and head of the record that `bytes` begin, if all of it is there and intact.
-pub fn verify(bytes: &[u8]) -> Option<(usize, Head)> {
-    let record = bytes.get(..stated_length(bytes)?)?;
-    let intact = record[8..HEADER] == checksum(&record[HEADER..]);
-    Head::of(&record[SEGMENT_AT..]).ok().filter(|_| intact).map(|head| (record.len(), head))
-}
+impl<'a> Record<'a> {
+    /// Takes apart the body of a frame in a file of this version.
+    pub fn of(body: &'a [u8], version: u16) -> Option<Self> {
+        let (stored_at, rest) = body.split_first_chunk()?;
+        let (rest, count) = if version < 2 { (rest, &[0; 4]) } else { rest.split_last_chunk()? };
+        let receipts = (u32::from_le_bytes(*count) as usize).checked_mul(RECEIPT_BYTES)?;
+        let (segment, receipts) = rest.split_at(rest.len().checked_sub(receipts)?);
+        Some(Self { stored_at: i64::from_le_bytes(*stored_at), segment, receipts })
+    }
 
-/// When a verified record was stored.
-pub fn stored_at(record: &[u8]) -> i64 {
-    i64::from_le_bytes(record[HEADER..].as_chunks().0[0])
+    pub fn receipts(&self) -> impl Iterator<Item = Receipt> {
+        self.receipts.as_chunks::<RECEIPT_BYTES>().0.iter().filter_map(|bytes| {
+            let rows = u64::from_le_bytes(*bytes.last_chunk()?);
+            Some(Receipt { publisher: *bytes.first_chunk()?, rows })
+        })
+    }
 }

@@ -5,14 +5,18 @@ use freshet_model::{Batch, DataType, Field, Segment, Values};
 use std::fs;
 use std::path::Path;
 
-const UNLIMITED: u64 = u64::MAX;
+const UNLIMITED: Retention = Retention::of_bytes(u64::MAX);
 
 /// Appends rows that hold their own offsets.
 fn append(log: &mut StreamLog, rows: u64) {
+    append_for(log, rows, &[], 0);
+}
+
+fn append_for(log: &mut StreamLog, rows: u64, receipts: &[Receipt], now: i64) {
     let offsets = log.extent().offsets.end..log.extent().offsets.end + rows;
     let values = Values::Int(offsets.clone().map(|offset| offset as i64).collect());
     let batch = Batch::new(rows as usize, vec![values.into()]);
-    log.append(&Segment { watermark: offsets.end as i64, offsets, batch }, 0).unwrap();
+    log.append(&Segment { watermark: offsets.end as i64, offsets, batch }, receipts, now).unwrap();
 }
 
 fn read(folder: &Path, offsets: Range<u64>) -> Result<Vec<i64>, Error> {
@@ -28,7 +32,7 @@ fn read(folder: &Path, offsets: Range<u64>) -> Result<Vec<i64>, Error> {
 #[test]
 fn any_kept_offset_can_be_read_and_older_ones_are_said_to_have_expired() {
     let scratch = tempfile::tempdir().unwrap();
-    let mut log = StreamLog::open(scratch.path(), 2000).unwrap();
+    let mut log = StreamLog::open(scratch.path(), Retention::of_bytes(2000)).unwrap();
     (0..40).for_each(|_| append(&mut log, 5));
     log.close().unwrap();
     let kept = log.extent().offsets.clone();
@@ -39,13 +43,16 @@ fn any_kept_offset_can_be_read_and_older_ones_are_said_to_have_expired() {
     assert!(
         matches!(read(scratch.path(), 3..200), Err(Error::Expired(gone)) if gone == (3..kept.start))
     );
-    assert_eq!(StreamLog::open(scratch.path(), 2000).unwrap().extent(), log.extent());
+    assert_eq!(
+        StreamLog::open(scratch.path(), Retention::of_bytes(2000)).unwrap().extent(),
+        log.extent()
+    );
 }
 
 #[test]
 fn an_append_torn_at_any_byte_is_cut_off() {
     // With no retention to speak of, the torn append is the first of its file.
-    for (retention, last_file) in [(UNLIMITED, 0), (400, 3)] {
+    for (retention, last_file) in [(UNLIMITED, 0), (Retention::of_bytes(400), 3)] {
         let scratch = tempfile::tempdir().unwrap();
         let path = file_path(scratch.path(), last_file);
         let mut log = StreamLog::open(scratch.path(), retention).unwrap();
@@ -81,4 +88,33 @@ fn damage_before_the_last_record_is_reported_and_left_alone() {
         assert!(read(scratch.path(), 0..4).is_err(), "byte {index}");
         assert_eq!(fs::read(&path).unwrap(), damaged);
     }
+}
+
+#[test]
+fn receipts_and_offsets_outlast_the_rows_that_age_takes() {
+    let (scratch, retention) =
+        (tempfile::tempdir().unwrap(), Retention { bytes: 1 << 30, age: 80 });
+    let mut log = StreamLog::open(scratch.path(), retention).unwrap();
+    for (publisher, now) in [(1, 0), (2, 50), (3, 100)] {
+        append_for(&mut log, 5, &[Receipt { publisher: [publisher; 16], rows: 5 }], now);
+    }
+    assert_eq!(log.extent().offsets, 5..15);
+    let rows = |log: &StreamLog| [1, 2, 3, 4].map(|publisher| log.rows_of(&[publisher; 16]));
+    assert_eq!(rows(&StreamLog::open(scratch.path(), retention).unwrap()), [5, 5, 5, 0]);
+    log.expire(1000).unwrap();
+    let mut log = StreamLog::open(scratch.path(), retention).unwrap();
+    assert_eq!(*log.extent(), Extent { offsets: 15..15, watermark: 15, closed: false });
+    assert_eq!(rows(&log), [5, 5, 5, 0]);
+    append_for(&mut log, 1, &[], 1000);
+    assert_eq!(read(scratch.path(), 15..16).unwrap(), [15]);
+}
+
+#[test]
+fn the_publisher_that_has_been_quiet_for_longest_is_forgotten() {
+    let mut all = publishers::Publishers::default();
+    let id = |number: usize| (number as u128).to_le_bytes();
+    for number in (0..MOST_PUBLISHERS).chain([0, MOST_PUBLISHERS]) {
+        all.note(Receipt { publisher: id(number), rows: 7 });
+    }
+    assert_eq!([0, 1, 2].map(|number| all.rows_of(&id(number))), [7, 0, 7]);
 }

@@ -1,56 +1,86 @@
 //! Appends to a log, keeps it within its retention, and repairs it after a crash.
 
-use super::Extent;
-use super::record::{self, LOG_FILE, file_path};
-use crate::Folder;
-use crate::error::{At, Error};
+use super::publishers::Publishers;
+use super::record::{self, LOG_FILE, Record, file_path};
+use super::{Extent, PublisherId, Receipt, Retention};
+use crate::error::At;
 use crate::folder::{Preamble, sync_folder};
 use crate::wire::Head;
+use crate::{Error, Folder, frame};
 use freshet_model::{NO_WATERMARK, Segment};
+use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// A file is full at this size, or at an eighth of the retention if that is less.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// An empty file of this name says that the stream has ended.
-const CLOSED: &str = "closed";
+pub(super) const CLOSED: &str = "closed";
+pub(super) const SUMMARY: &str = "summary";
 
 #[derive(Clone, Copy)]
 struct LogFile {
     first_offset: u64,
     bytes: u64,
+    /// When its first and last records were stored. An older file has only the second.
+    begun_at: i64,
+    written_at: i64,
+}
+
+/// What the files before the newest come to, so that they need not be read, and may expire.
+#[derive(Serialize, Deserialize)]
+struct Summary {
+    end: u64,
+    watermark: i64,
+    receipts: Vec<Receipt>,
 }
 
 pub struct StreamLog {
     folder: Folder,
-    retention: u64,
+    retention: Retention,
     /// Oldest first. Each holds at least one record.
     files: VecDeque<LogFile>,
+    /// Whether the newest file is of an earlier version, and so takes no more.
+    is_dated: bool,
     extent: Extent,
+    publishers: Publishers,
     repaired_bytes: u64,
 }
 
 impl StreamLog {
-    /// Opens the log in a folder, or starts one there. It keeps at least the last `retention`
-    /// bytes, and drops older rows a file at a time.
-    pub fn open(path: &Path, retention: u64) -> Result<Self, Error> {
+    /// Opens the log in a folder, or starts one there.
+    pub fn open(path: &Path, retention: Retention) -> Result<Self, Error> {
         let folder = Folder::at(path);
-        folder.create()?;
-        path.ancestors()
-            .skip(1)
-            .take(2)
-            .filter(|above| above.is_dir())
-            .try_for_each(sync_folder)?;
+        folder.create_durably()?;
         let mut files = VecDeque::new();
         for first_offset in record::list_files(path)? {
             let file = file_path(path, first_offset);
-            files.push_back(LogFile { first_offset, bytes: fs::metadata(&file).at(&file)?.len() });
+            let file = fs::metadata(&file).at(&file)?;
+            let at = file.mtime().saturating_mul(1_000_000);
+            files.push_back(LogFile {
+                first_offset,
+                bytes: file.len(),
+                begun_at: at,
+                written_at: at,
+            });
         }
-        let closed = folder.read(CLOSED)?.is_some();
-        let extent = Extent { offsets: 0..0, watermark: NO_WATERMARK, closed };
-        let mut log = Self { folder, retention, files, extent, repaired_bytes: 0 };
+        let nothing = Summary { end: 0, watermark: NO_WATERMARK, receipts: Vec::new() };
+        let Summary { end, watermark, receipts } = folder.load(SUMMARY)?.unwrap_or(nothing);
+        let extent =
+            Extent { offsets: end..end, watermark, closed: folder.read(CLOSED)?.is_some() };
+        let mut publishers = Publishers::default();
+        receipts.into_iter().for_each(|receipt| publishers.note(receipt));
+        let mut log = Self {
+            folder,
+            retention,
+            files,
+            is_dated: false,
+            extent,
+            publishers,
+            repaired_bytes: 0,
+        };
         log.recover()?;
         Ok(log)
     }
@@ -64,27 +94,48 @@ impl StreamLog {
         self.repaired_bytes
     }
 
-    /// Adds the rows that come next, and returns once they are on disk. After an error the log is
-    /// as it was.
-    pub fn append(&mut self, segment: &Segment, now: i64) -> Result<(), Error> {
+    /// How many of a publisher's rows it has taken.
+    pub fn rows_of(&self, publisher: &PublisherId) -> u64 {
+        self.publishers.rows_of(publisher)
+    }
+
+    /// Adds the rows that come next, and the receipts for them, in one write. Returns once they are
+    /// on disk. After an error the log is as it was.
+    pub fn append(
+        &mut self,
+        segment: &Segment,
+        receipts: &[Receipt],
+        now: i64,
+    ) -> Result<(), Error> {
         assert!(!self.extent.closed && !segment.offsets.is_empty());
         assert_eq!(segment.offsets.start, self.extent.offsets.end);
-        self.drop_expired()?;
-        let full = MAX_FILE_BYTES.min(self.retention / 8);
-        let last = self.files.back().copied().filter(|last| last.bytes < full);
-        let mut target = last.unwrap_or(LogFile { first_offset: segment.offsets.start, bytes: 0 });
+        self.expire(now)?;
+        let Retention { bytes, age } = self.retention;
+        let has_room = |last: &LogFile| {
+            let is_young = now.saturating_sub(last.begun_at) < age / 8;
+            last.bytes < MAX_FILE_BYTES.min(bytes / 8) && is_young && !self.is_dated
+        };
+        let last = self.files.back().copied().filter(has_room);
+        if last.is_none() && !self.files.is_empty() {
+            self.summarise()?;
+        }
+        let first_offset = segment.offsets.start;
+        let mut target =
+            last.unwrap_or(LogFile { first_offset, bytes: 0, begun_at: now, written_at: now });
         let mut bytes = if last.is_some() { Vec::new() } else { LOG_FILE.bytes() };
-        record::put(&mut bytes, segment, now);
+        record::put(&mut bytes, segment, receipts, now);
         if let Err(error) = self.write_after(target, &bytes) {
             // If this fails too, the next append overwrites the remains, or `open` repairs them.
             let _ = self.cut_back_to(target);
             return Err(error);
         }
-        target.bytes += bytes.len() as u64;
+        (target.bytes, target.written_at) = (target.bytes + bytes.len() as u64, now);
         self.files.pop_back_if(|file| file.first_offset == target.first_offset);
         self.files.push_back(target);
+        self.is_dated = false;
         self.extent.offsets.end = segment.offsets.end;
         self.extent.watermark = segment.watermark;
+        receipts.iter().for_each(|receipt| self.publishers.note(*receipt));
         Ok(())
     }
 
@@ -95,10 +146,35 @@ impl StreamLog {
         Ok(())
     }
 
+    /// Drops the files that lie beyond the retention.
+    pub fn expire(&mut self, now: i64) -> Result<(), Error> {
+        let mut kept: u64 = self.files.iter().map(|file| file.bytes).sum();
+        while let Some(&oldest) = self.files.front()
+            && (kept - oldest.bytes >= self.retention.bytes
+                || now.saturating_sub(oldest.written_at) > self.retention.age)
+        {
+            if self.files.len() == 1 {
+                self.summarise()?;
+            }
+            self.cut_back_to(LogFile { bytes: 0, ..oldest })?;
+            kept -= oldest.bytes;
+            self.files.pop_front();
+            let offsets = &mut self.extent.offsets;
+            offsets.start = self.files.front().map_or(offsets.end, |file| file.first_offset);
+        }
+        Ok(())
+    }
+
+    fn summarise(&self) -> Result<(), Error> {
+        let (end, watermark) = (self.extent.offsets.end, self.extent.watermark);
+        self.folder.save(SUMMARY, &Summary { end, watermark, receipts: self.publishers.receipts() })
+    }
+
     fn write_after(&self, end: LogFile, bytes: &[u8]) -> Result<(), Error> {
         let path = file_path(self.folder.path(), end.first_offset);
         let is_new = end.bytes == 0;
-        let file = File::options().write(true).create(is_new).truncate(is_new).open(&path);
+        let file =
+            File::options().write(true).create(is_new).truncate(is_new).mode(0o600).open(&path);
         file.and_then(|file| file.write_all_at(bytes, end.bytes).and_then(|()| file.sync_data()))
             .at(&path)?;
         if is_new { sync_folder(self.folder.path()) } else { Ok(()) }
@@ -113,51 +189,44 @@ impl StreamLog {
         file.and_then(|file| file.set_len(end.bytes).and_then(|()| file.sync_data())).at(&path)
     }
 
-    fn drop_expired(&mut self) -> Result<(), Error> {
-        let mut kept: u64 = self.files.iter().map(|file| file.bytes).sum();
-        while self.files.len() > 1 && kept - self.files[0].bytes >= self.retention {
-            self.cut_back_to(LogFile { bytes: 0, ..self.files[0] })?;
-            kept -= self.files[0].bytes;
-            self.files.pop_front();
-            self.extent.offsets.start = self.files[0].first_offset;
-        }
-        Ok(())
-    }
-
     /// Finds the last intact record, and cuts off whatever a crash left after it.
     fn recover(&mut self) -> Result<(), Error> {
+        let summarised = self.extent.offsets.end;
         while let Some(found) = self.files.pop_back() {
-            let (bytes, head) = intact_part(&file_path(self.folder.path(), found.first_offset))?;
-            let intact = LogFile { bytes, ..found };
-            if bytes < found.bytes || head.is_none() {
-                self.cut_back_to(intact)?;
-                self.repaired_bytes += found.bytes - bytes;
+            let path = file_path(self.folder.path(), found.first_offset);
+            let bytes = fs::read(&path).at(&path)?;
+            let frames = frame::scan(&bytes, &LOG_FILE, &path)?;
+            let mut intact = LogFile { bytes: frame::end_of(&frames), ..found };
+            self.extent.offsets.end = found.first_offset;
+            for (index, &(at, body)) in frames.iter().enumerate() {
+                let damaged = || Error::damaged(&path, at, "a record is malformed");
+                let record = Record::of(body, Preamble::version_of(&bytes)).ok_or_else(damaged)?;
+                let head = Head::of(record.segment).map_err(|_| damaged())?;
+                if head.offsets.start != self.extent.offsets.end || head.offsets.is_empty() {
+                    return Err(damaged());
+                }
+                (self.extent.offsets.end, self.extent.watermark) =
+                    (head.offsets.end, head.watermark);
+                record.receipts().for_each(|receipt| self.publishers.note(receipt));
+                intact.begun_at = if index == 0 { record.stored_at } else { intact.begun_at };
             }
-            if let Some(head) = head {
+            if self.extent.offsets.end < summarised {
+                let problem =
+                    format!("rows up to offset {summarised} were stored, and are missing");
+                return Err(Error::damaged(&path, intact.bytes, problem));
+            }
+            if intact.bytes < found.bytes || frames.is_empty() {
+                self.cut_back_to(intact)?;
+                self.repaired_bytes += found.bytes - intact.bytes;
+            }
+            if !frames.is_empty() {
+                self.is_dated = Preamble::version_of(&bytes) < LOG_FILE.version;
                 self.files.push_back(intact);
-                self.extent.offsets = self.files[0].first_offset..head.offsets.end;
-                self.extent.watermark = head.watermark;
                 break;
             }
         }
+        let offsets = &mut self.extent.offsets;
+        offsets.start = self.files.front().map_or(offsets.end, |file| file.first_offset);
         Ok(())
     }
-}
-
-/// Where a file's intact records end, and the head of the last. Only the last append can be torn,
-/// so a bad record with a good one after it is damage, and is never cut off.
-fn intact_part(path: &Path) -> Result<(u64, Option<Head>), Error> {
-    let bytes = fs::read(path).at(path)?;
-    if bytes.len() < Preamble::LEN || bytes.iter().all(|&byte| byte == 0) {
-        return Ok((0, None));
-    }
-    LOG_FILE.strip(&bytes, path)?;
-    let (mut end, mut last) = (Preamble::LEN, None);
-    while let Some((length, head)) = record::verify(&bytes[end..]) {
-        (end, last) = (end + length, Some(head));
-    }
-    if (end..bytes.len()).any(|start| record::verify(&bytes[start..]).is_some()) {
-        return Err(Error::damaged(path, end as u64, "a record does not match its checksum"));
-    }
-    Ok((if last.is_some() { end as u64 } else { 0 }, last))
 }

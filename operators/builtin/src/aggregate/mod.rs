@@ -4,7 +4,7 @@
 mod tests;
 
 use crate::accumulate::{Accumulators, Cells, Leaving};
-use crate::state::{Idle, KeyColumns, KeyTable, decode_bin, encode_bin};
+use crate::state::{Changed, Idle, KeyColumns, KeyTable, decode_bin, encode_bin};
 use crate::store::unknown_retraction;
 use freshet_model::calendar::SECOND;
 use freshet_model::plan::{AggregateCall, OperatorConfig};
@@ -35,7 +35,8 @@ struct Failure {
     fatal_at: i64,
 }
 
-#[derive(Serialize, Deserialize)]
+/// Among changes, one with no accumulators says that its key is gone.
+#[derive(Default, Serialize, Deserialize)]
 struct SavedGroup {
     key: Vec<u8>,
     group: Group,
@@ -65,6 +66,7 @@ pub struct Aggregate {
     /// By slot, ascending.
     failures: Vec<(u32, Failure)>,
     idle: Idle,
+    changed: Changed,
     output: Output,
 }
 
@@ -85,6 +87,7 @@ impl Aggregate {
             accumulators: Accumulators::new(calls, input, leaving)?,
             failures: Vec::new(),
             idle: Idle::new(config.settings.state_ttl),
+            changed: Changed::default(),
             output: Output::default(),
         })
     }
@@ -188,10 +191,33 @@ impl Aggregate {
     fn forget(&mut self, slots: &[u32]) {
         self.accumulators.clear(slots);
         for &slot in slots {
+            self.changed.remove(slot, &self.keys);
             self.keys.remove(slot);
             self.groups[slot as usize] = Group::default();
         }
         self.failures.retain(|&(slot, _)| self.keys.bin(slot).is_some());
+    }
+
+    fn save(&self, mut saved: Vec<SavedGroup>, slots: Vec<u32>) -> Result<Vec<u8>> {
+        for slot in slots {
+            saved.push(SavedGroup {
+                key: self.keys.key(slot).to_vec(),
+                group: self.groups[slot as usize],
+                failure: self.failure(slot),
+                used_at: self.idle.used_at(slot),
+                accumulators: self.accumulators.save(slot)?,
+            });
+        }
+        encode_bin(&saved)
+    }
+
+    fn load(&mut self, bin: u8, saved: SavedGroup) -> Result<()> {
+        let slot = self.keys.intern(&saved.key, bin);
+        self.groups.resize(self.keys.capacity(), Group::default());
+        self.groups[slot as usize] = saved.group;
+        saved.failure.into_iter().for_each(|failure| self.add_failure(slot, failure));
+        self.idle.touch(&[slot], saved.used_at);
+        self.accumulators.load(slot, &saved.accumulators)
     }
 }
 
@@ -229,6 +255,7 @@ impl Operator for Aggregate {
             batch = batch.filter(&keep);
         }
         self.idle.touch(&touched, cx.now);
+        self.changed.touch(&touched, &self.keys);
         self.apply(&batch, &slots, touched, cx.now);
         Ok(())
     }
@@ -280,26 +307,25 @@ impl Operator for Aggregate {
     }
 
     fn copy_bin(&self, bin: u8) -> Result<Vec<u8>> {
-        let saved = |slot| {
-            Ok(SavedGroup {
-                key: self.keys.key(slot).to_vec(),
-                group: self.groups[slot as usize],
-                failure: self.failure(slot),
-                used_at: self.idle.used_at(slot),
-                accumulators: self.accumulators.save(slot)?,
-            })
-        };
-        encode_bin(&self.keys.slots_in_bin(bin).into_iter().map(saved).collect::<Result<Vec<_>>>()?)
+        self.save(Vec::new(), self.keys.slots_in_bin(bin))
     }
 
     fn load_bin(&mut self, bin: u8, state: &[u8]) -> Result<()> {
-        for saved in decode_bin::<SavedGroup>(state)? {
-            let slot = self.keys.intern(&saved.key, bin);
-            self.groups.resize(self.keys.capacity(), Group::default());
-            self.groups[slot as usize] = saved.group;
-            saved.failure.into_iter().for_each(|failure| self.add_failure(slot, failure));
-            self.idle.touch(&[slot], saved.used_at);
-            self.accumulators.load(slot, &saved.accumulators)?;
+        decode_bin(state)?.into_iter().try_for_each(|saved| self.load(bin, saved))
+    }
+
+    fn copy_changes(&mut self, bin: u8) -> Result<Option<Vec<u8>>> {
+        let Some(changes) = self.changed.take(bin, &self.keys) else { return Ok(None) };
+        let gone = |key| SavedGroup { key, ..SavedGroup::default() };
+        self.save(changes.removed.into_iter().map(gone).collect(), changes.slots).map(Some)
+    }
+
+    fn load_changes(&mut self, bin: u8, changes: &[u8]) -> Result<()> {
+        for saved in decode_bin::<SavedGroup>(changes)? {
+            self.forget(self.keys.find(&saved.key).as_slice());
+            if !saved.accumulators.is_empty() {
+                self.load(bin, saved)?;
+            }
         }
         Ok(())
     }

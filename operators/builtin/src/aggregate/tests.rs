@@ -193,3 +193,27 @@ fn an_idle_group_expires_and_ignores_its_old_retractions() {
     assert_eq!(driver.table(), counts);
     assert_eq!((driver.operator().state_bytes(), driver.chain.wake_at()), (0, None));
 }
+
+#[test]
+fn a_copy_that_is_given_each_round_of_changes_carries_on_as_the_original() {
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (keys, calls) = (oracle::random_keys(rng), oracle::random_calls(rng));
+        let input = random_input(rng, 50).with_retractions(rng);
+        let (config, rows) = (config(&keys, &calls, &input), input.rows.len());
+        let [mut original, mut copy] =
+            [(); 2].map(|()| Driver::new(&config, from_ref(&input), 64).unwrap());
+        assert!((0..=u8::MAX).all(|bin| original.operator().copy_changes(bin) == Ok(None)));
+        for _ in 0..rows / 8 {
+            original.feed(0, 7).unwrap();
+            for bin in 0..=u8::MAX {
+                let changes = original.operator().copy_changes(bin).unwrap().unwrap();
+                copy.operator().load_changes(bin, &changes).unwrap();
+                assert_eq!(original.operator().copy_changes(bin), Ok(Some(Vec::new())));
+            }
+        }
+        original.restore(&copy.snapshot().unwrap()).unwrap();
+        original.feed(0, rows - rows / 8 * 7).unwrap();
+        assert_same(original.finish().unwrap().table(), expected(&keys, &calls, &input), seed);
+    }
+}

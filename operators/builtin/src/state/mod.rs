@@ -1,6 +1,7 @@
 //! What the stateful operators share: keys, and the format of a bin's state.
 
 mod agenda;
+mod changed;
 mod held;
 mod idle;
 mod index;
@@ -10,6 +11,7 @@ mod lateness;
 mod repeats;
 
 pub use agenda::Agenda;
+pub use changed::Changed;
 pub use held::{HeldRow, RowCodec};
 pub use idle::Idle;
 pub(crate) use index::{Index, hash_of};

@@ -67,7 +67,12 @@ pub fn run(Args { keep }: Args) -> Result<()> {
 
 fn start(scratch: &Path, name: &str, founder: Option<&Member>, board: &Board) -> Result<Member> {
     let folder = scratch.join(name);
-    let invitation = NewInvitation { valid_for_ms: 60_000, administrator: false, processor: false };
+    let invitation = NewInvitation {
+        valid_for_ms: 60_000,
+        administrator: false,
+        processor: false,
+        client: false,
+    };
     let (home, how) = match founder {
         None => (Home::init(&folder, name)?, "founded the federation"),
         Some(founder) => (
@@ -125,8 +130,8 @@ fn watch(results: &mut Subscription, board: &mut Board, closed: impl Fn() -> boo
             Delivery::Event(Event::Rows(rows)) => board.add(&rows, &results.entity)?,
             Delivery::Event(Event::Failed(why)) => bail!(why),
             Delivery::Event(Event::Finished) | Delivery::Cancelled => break,
-            Delivery::Idle if closed() => silences += 1,
-            Delivery::Idle | Delivery::Event(_) => {}
+            Delivery::Idle | Delivery::Outage(_) if closed() => silences += 1,
+            Delivery::Idle | Delivery::Outage(_) | Delivery::Event(_) => {}
         }
     }
     Ok(())

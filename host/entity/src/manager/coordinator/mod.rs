@@ -1,6 +1,8 @@
-//! The connection manager of one query: keeps its layout, carries out its moves, and ends it.
+//! The connection manager of one query: keeps its layout, carries out its moves and
+//! checkpoints, and ends it.
 
 mod moving;
+mod round;
 
 use super::monitor::Monitor;
 use super::overview::MoveOverview;
@@ -21,6 +23,8 @@ use tokio::sync::mpsc::OwnedPermit;
 
 /// How long a query that has finished waits to hear what it cost.
 const TIME_TO_STOP: i64 = SECOND;
+/// By then every processor has reported on a query, however light.
+const TIME_TO_REPORT: i64 = 3 * SECOND;
 pub struct Coordinator {
     pub id: QueryId,
     pub name: String,
@@ -34,6 +38,7 @@ pub struct Coordinator {
     pub epoch: u32,
     pub moving: Option<Moving>,
     pub wishes: VecDeque<Wish>,
+    rounds: round::Rounds,
     pub pinned: bool,
     /// It has one lane for each operator, until it proves heavy.
     pub is_narrow: bool,
@@ -42,6 +47,7 @@ pub struct Coordinator {
     pub monitor: Monitor,
     /// No manager's move begins before this.
     pub rests_until: i64,
+    moved_at: i64,
     /// Moves that have ended, until the home takes them.
     pub past_moves: Vec<MoveOverview>,
     /// Held, so that any processor that it moves to can be given them.
@@ -67,11 +73,13 @@ impl Coordinator {
             epoch: 0,
             moving: None,
             wishes: VecDeque::new(),
+            rounds: round::Rounds::default(),
             pinned: false,
             is_narrow: job.small.is_some(),
             due_at: None,
             monitor: Monitor::new(&job.shape),
             rests_until: 0,
+            moved_at: 0,
             past_moves: Vec::new(),
             functions: (job.shape.plan.functions().into_iter())
                 .filter_map(|function| UserCode::find(&function.hash))
@@ -99,6 +107,12 @@ impl Coordinator {
         self.moving.is_none() && self.stopping.is_none() && !self.has_ended()
     }
 
+    /// The move to begin now.
+    pub fn next_wish(&mut self) -> Option<Wish> {
+        let is_free = self.may_move() && !self.rounds.is_gathering();
+        self.wishes.pop_front_if(|_| is_free)
+    }
+
     fn order<'a>(&self, processors: impl Iterator<Item = &'a Name>, order: &Order) {
         for name in processors {
             self.host.post.send(name, Control::Order(self.id, order.clone()));
@@ -119,6 +133,7 @@ impl Coordinator {
                 });
             }
             Reply::Done { .. } | Reply::Refused { .. } => {}
+            Reply::Checkpoint { round, task, share } => self.note_share(round, task, share),
             Reply::Ended(Some(reason)) => self.fail(reason),
             Reply::Ended(None) => {
                 let deadline = self.host.clock.steady() + TIME_TO_STOP;
@@ -142,12 +157,12 @@ impl Coordinator {
     }
 
     pub fn lose(&mut self, processor: &Name) {
-        self.usages.remove(processor);
+        // It may have been storing the state of a lane that has left it since.
+        if self.usages.remove(processor).is_some() {
+            self.abandon_round("a processor was lost");
+        }
         if self.is_running() && self.layout.processors().contains(processor) {
-            self.suffer(format!(
-                "processor `{processor}` was lost, with fragments of this query\n  \
-                 fix: to stop a processor without loss, `freshet drain` it first"
-            ));
+            self.suffer(format!("processor `{processor}` was lost, with fragments of this query"));
         }
         match self.moving.as_mut().filter(|it| it.steps.involves(processor)) {
             Some(moving) if moving.steps.is_committed() => {
@@ -170,6 +185,26 @@ impl Coordinator {
             total.peak_state_bytes.max(total.state_bytes.max(usage.peak_state_bytes));
     }
 
+    /// Fails it if it holds more state than any query may. A move makes a second copy.
+    pub fn check_budget(&mut self) {
+        let (held, most) =
+            (lock(&self.ends.gauge).usage.state_bytes, self.host.options.query_bytes);
+        if held > most.saturating_mul(1 + u64::from(self.epoch > 1 && self.is_unsettled())) {
+            self.fail(format!(
+                "the query holds {} MB of state, above its budget of {} MB\n  \
+                 fix: bound its state with a window or `table.exec.state.ttl`, or raise \
+                 `query.memory-mb` where it runs",
+                held.div_ceil(1 << 20),
+                most >> 20
+            ));
+        }
+    }
+
+    /// Whether a move is under way, or so recent that not every processor has reported since.
+    fn is_unsettled(&self) -> bool {
+        self.moving.is_some() || self.host.clock.steady() < self.moved_at + TIME_TO_REPORT
+    }
+
     fn note_stopped(&mut self, processor: &Name) {
         if self.stopping.as_mut().is_some_and(|(left, _)| left.remove(processor) && left.is_empty())
         {
@@ -180,6 +215,7 @@ impl Coordinator {
     /// Ends its tasks everywhere, and with them a move under way.
     fn stop(&mut self, reason: &str) {
         self.order(self.usages.keys(), &Order::Stop);
+        self.rounds = round::Rounds::default();
         if let Some(moving) = self.moving.take() {
             let error = (!moving.steps.is_committed()).then(|| reason.to_owned());
             self.conclude(moving, error);
@@ -214,6 +250,7 @@ impl Coordinator {
                 steps.deadline(grace, self.is_running().then_some(gauge.active_at))
             }
             (None, Some((_, deadline))) => Some(*deadline),
+            (None, None) if !self.wishes.is_empty() => self.rounds.yields_at(),
             (None, None) => self.job.churn.then_some(self.rests_until),
         }
     }
@@ -224,6 +261,7 @@ impl Coordinator {
             _ if self.deadline().is_none_or(|deadline| deadline > now) => {}
             (Some(Moving { steps, .. }), _) => self.roll_back(steps.lateness()),
             (None, Some(_)) => self.say_last(Event::Finished),
+            (None, None) if !self.wishes.is_empty() => self.abandon_round("a move went first"),
             (None, None) => {
                 self.rests_until = now + MILLISECOND;
                 self.wishes.push_back(Wish::new(Aim::Churn));

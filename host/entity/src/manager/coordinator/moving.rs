@@ -30,7 +30,10 @@ pub struct Moving {
 
 impl Coordinator {
     /// Begins a move, or grants the wish at once if no task would change.
-    pub fn begin(&mut self, wish: Wish, arrangement: Arrangement) {
+    pub fn begin(&mut self, wish: Wish, mut arrangement: Arrangement) {
+        if let Some(resume) = self.job.resume.as_ref().filter(|_| !self.is_running()) {
+            resume.fit(&mut arrangement);
+        }
         let shape = &self.job.shape;
         let mut layout = Layout::cut(shape, &arrangement, &self.host.post.name);
         if self.job.locators.is_some() {
@@ -124,6 +127,7 @@ impl Coordinator {
                 error: error.clone(),
             });
         }
+        self.moved_at = now;
         let rest = if error.is_some() { REST_AFTER_FAILURE } else { 0 };
         self.rests_until = now + if self.job.churn { (now - began).max(MILLISECOND) } else { rest };
         match error {

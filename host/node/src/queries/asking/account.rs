@@ -1,25 +1,39 @@
 //! Keeps account of what a query's client has been told, so that no run tells it anything twice.
 
-use super::journal::Journal;
+use super::archive::Saved;
+use super::journal::{Journal, Need};
 use super::lead::Lead;
+use super::shelves::Shelves;
 use super::table::Table;
 use super::{AskedQuery, Run};
+use crate::lock;
+use crate::node::Node;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
+use freshet_federation::EntityId;
 use freshet_federation::frames::{self, Report};
-use freshet_federation::queries::{Cut, Kept, Mark, Milestone, Order};
-use freshet_federation::suspended::Base;
+use freshet_federation::journal::{Base, Entry};
+use freshet_federation::queries::{CheckpointId, Cut, Kept, Mark, Milestone, Order};
 use freshet_model::bins::hash_bytes;
 use freshet_model::{Batch, Plan};
 use freshet_store::wire;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 /// How many warnings are remembered, so that a later run does not give them again.
 const WARNINGS_KEPT: usize = 64;
+/// A base with no checkpoint is written down at most this often. An older one does as well.
+const BASE_PERIOD: Duration = Duration::from_secs(1);
+/// And so much less often for each query that the node follows.
+const BASE_PERIOD_PER_QUERY: Duration = Duration::from_millis(1);
 
 pub(in crate::queries) struct Account {
+    node: Arc<Node>,
     query: Arc<AskedQuery>,
-    pub(super) journal: Journal,
+    shelves: Shelves,
+    /// When the next base is to be written down.
+    base_due: Instant,
+    journal: Journal,
     /// While the run has yet to catch up with one that was lost.
     lead: Option<Box<Lead>>,
     /// While it has no run, the table that the client of an updating result has.
@@ -27,7 +41,7 @@ pub(in crate::queries) struct Account {
     /// At the cut where the run took over: the query's count of late rows, and the run's own.
     late_before: (u64, u64),
     /// Hashes of the warnings given, and how many of them earlier runs gave.
-    pub(super) warned: (Vec<u64>, usize),
+    warned: (Vec<u64>, usize),
     awaits_milestone: bool,
 }
 
@@ -38,9 +52,48 @@ fn frame_of(rows: &Batch) -> Bytes {
 }
 
 impl Account {
-    pub(super) fn new(query: Arc<AskedQuery>, journal: Journal) -> Self {
-        let (lead, table, late_before, warned) = Default::default();
-        Self { query, journal, lead, table, late_before, warned, awaits_milestone: false }
+    pub(super) fn new(node: &Arc<Node>, query: Arc<AskedQuery>, journal: Journal) -> Self {
+        let (shelves, lead, table, late_before, warned, awaits_milestone) = Default::default();
+        let (node, base_due) = (node.clone(), Instant::now());
+        Self {
+            node,
+            query,
+            shelves,
+            base_due,
+            journal,
+            lead,
+            table,
+            late_before,
+            warned,
+            awaits_milestone,
+        }
+    }
+
+    /// Fills a new account, but for its table.
+    pub(super) fn restore(&mut self, saved: &Saved) {
+        self.journal.restore(saved);
+        let warnings = saved.frames.iter().filter(|(_, rows)| *rows == 0).take(WARNINGS_KEPT);
+        self.warned.0 = warnings.map(|(frame, _)| hash_bytes(0, frame)).collect();
+        if let Some(checkpoint) = self.checkpoint().filter(|_| saved.ending.is_none()) {
+            self.shelves.note(checkpoint);
+        }
+    }
+
+    /// Where the query's state at the base is.
+    pub fn checkpoint(&self) -> Option<(EntityId, CheckpointId)> {
+        self.journal.base()?.checkpoint
+    }
+
+    /// Once the query has ended, has its checkpoints removed.
+    pub(super) async fn close(mut self) {
+        self.shelves.retire();
+        self.query.log.written().await;
+        self.shelves.discard_earlier(&self.node).await;
+    }
+
+    /// Before the node stops, writes down the latest base.
+    pub(super) fn suspend(&self) {
+        self.journal.base().inspect(|&base| self.query.log.record(&Entry::Base(base.clone())));
     }
 
     /// The cut that a replay must reach to take over, or `None` for the query's start.
@@ -69,7 +122,10 @@ impl Account {
     }
 
     fn give(&mut self, run: &Run, frame: Bytes, rows: u64) {
-        if self.query.past.is_repeatable() && self.journal.note(frame.clone(), run.results) {
+        let enough = if run.has_checkpoints { Need::Urgent } else { Need::Some };
+        if (self.query.past.is_repeatable() || run.has_checkpoints || self.checkpoint().is_some())
+            && self.journal.note(frame.clone(), run.results) >= enough
+        {
             self.ask_for_milestone(run);
         }
         self.query.push(frame, rows);
@@ -110,23 +166,28 @@ impl Account {
 
     pub(super) fn late(&self, run: &Run) {
         let rows = self.late_rows(run.late.rows);
+        let mut risen = None;
         self.query.log.update(|summary| {
             if rows > summary.late.rows {
                 summary.late.rows = rows;
                 summary.late.delay_to_keep = summary.late.delay_to_keep.max(run.late.delay_to_keep);
+                risen = Some(Entry::Late(summary.late));
             }
         });
+        risen.inspect(|entry| self.query.log.record(entry));
     }
 
     pub(super) fn mark(&mut self, run: &Run, Mark { progress, milestone }: Mark) -> Result<()> {
-        if let Some(Milestone { cut, results, late_rows }) = milestone {
+        if let Some(Milestone { cut, results, late_rows, checkpoint }) = milestone {
+            let checkpoint = checkpoint.map(|it| (lock(&self.query.whereabouts).entity, it));
+            checkpoint.into_iter().for_each(|it| self.shelves.note(it));
             let is_sound = cut.len() == self.query.request.origins.len() && results <= run.results;
             ensure!(is_sound, "it gave a bad milestone");
             self.awaits_milestone = false;
             if self.lead.as_ref().is_some_and(|lead| lead.is_passed_at(&cut)) {
                 self.draw_level(run);
             }
-            self.pass(cut, results, late_rows);
+            self.pass(run, cut, [results, late_rows], checkpoint);
         }
         if self.lead.as_ref().is_some_and(|lead| lead.is_read_by(&progress)) {
             self.ask_for_milestone(run);
@@ -138,10 +199,36 @@ impl Account {
         Ok(())
     }
 
-    fn pass(&mut self, cut: Cut, results: u64, late_rows: u64) {
-        if self.lead.is_none() {
-            self.query.end_searches(&cut);
-            self.journal.pass(Base { cut, late_rows: self.late_rows(late_rows) }, results);
+    /// Makes a cut the base, given the run's counts of results and late rows there.
+    fn pass(
+        &mut self,
+        run: &Run,
+        cut: Cut,
+        [sent, late_rows]: [u64; 2],
+        checkpoint: Option<(EntityId, CheckpointId)>,
+    ) {
+        if self.lead.is_some() {
+            return;
+        }
+        self.query.end_searches(&cut);
+        let (origins, results) = (lock(&self.query.origins).clone(), self.query.log.results());
+        let base = Base { cut, origins, results, late_rows: self.late_rows(late_rows), checkpoint };
+        let is_news = checkpoint.is_some() || self.shelves.has_earlier();
+        let Some(base) = self.journal.pass(base, sent) else { return };
+        if is_news || self.base_due <= Instant::now() {
+            let queries = self.node.head().map_or(0, |head| head.asked.running()) as u32;
+            self.base_due = Instant::now() + BASE_PERIOD + BASE_PERIOD_PER_QUERY * queries;
+            self.query.log.record(&Entry::Base(base.clone()));
+        }
+        if is_news {
+            let retain = checkpoint.map(|(_, it)| run.line.send_later(Order::Retain(it.round)));
+            let (written, discard) =
+                (self.query.log.written(), self.shelves.discard_earlier(&self.node));
+            tokio::spawn(async move {
+                written.await;
+                retain.into_iter().for_each(|send| send());
+                discard.await;
+            });
         }
     }
 
@@ -156,7 +243,7 @@ impl Account {
             }
         }
         self.take_on(new, self.late_rows(old.late.rows));
-        self.pass(cut, new.results, new.late.rows);
+        self.pass(new, cut, [new.results, new.late.rows], None);
         Ok(())
     }
 
@@ -168,6 +255,14 @@ impl Account {
         }
     }
 
+    /// Gives a run that begins at the base's checkpoint the table that its predecessor had there.
+    pub fn rewind(&self, new: &mut Run) -> Result<()> {
+        if let Some((told, table)) = self.table.as_ref().zip(new.table.as_mut()) {
+            table.restore(told.copy());
+            self.journal.since_base().into_iter().flatten().try_for_each(|it| table.undo(it))?;
+        }
+        Ok(())
+    }
     /// Goes on with a run that stands at the base. `logs` are from after the loss.
     pub fn resume(&mut self, new: &Run, plan: &Plan, logs: Vec<Kept>, room: usize) -> Result<()> {
         let tables = self.table.as_deref().zip(new.table.as_deref());
@@ -179,6 +274,7 @@ impl Account {
 
     fn take_on(&mut self, new: &Run, late_rows: u64) {
         self.late_before = (late_rows, new.late.rows);
+        self.shelves.retire();
         self.warned.1 = self.warned.0.len();
         self.journal.level_at(new.results);
         self.awaits_milestone = false;

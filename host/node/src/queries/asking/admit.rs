@@ -8,13 +8,14 @@ use super::results::ResultLog;
 use super::{AskedQuery, Follower, locate};
 use crate::api::NewQuery;
 use crate::node::Node;
-use crate::peers;
 use crate::queries::options::entity_names;
-use crate::streams::{self, Unknown};
-use anyhow::{Context, Error, Result};
-use freshet_federation::EntityId;
+use crate::streams::{self, NotStored, Unknown};
+use crate::{access, peers, random};
+use anyhow::{Context, Error, Result, bail};
 use freshet_federation::frames::{self, Located, Report, Start};
+use freshet_federation::journal::{Entry, Opening};
 use freshet_federation::queries::{Order, Origin, QueryRequest, Standing};
+use freshet_federation::{ClientId, EntityId};
 use freshet_model::Plan;
 use std::sync::Arc;
 
@@ -23,10 +24,11 @@ use std::sync::Arc;
 pub(crate) async fn ask(
     node: &Arc<Node>,
     client: String,
+    asker: Option<ClientId>,
     new: NewQuery,
 ) -> Result<(Arc<AskedQuery>, Follower)> {
     let asked = &node.head()?.asked;
-    let reservation = asked.reserve(new.name)?;
+    let reservation = asked.reserve(new.name, asker.map(|id| (id, node.options.limits.queries)))?;
     let _turn = asked.admissions.acquire().await?;
     let plan = Plan::from_json(&new.plan).map_err(Error::msg)?;
     plan.check().map_err(Error::msg)?;
@@ -45,6 +47,7 @@ pub(crate) async fn ask(
         allowed,
         standing: Standing { why: "--on put it there".to_owned(), by_hand: true },
         replay: None,
+        resume: None,
     };
     let (run, whereabouts) = match on {
         Some(entity) => start_run(node, entity, &request, &plan).await?,
@@ -60,20 +63,37 @@ pub(crate) async fn ask(
             }
         }
     };
-    let log = ResultLog::new(node.options.queries.retention, new.detach, asked.budget.clone());
+    // It is below 2^53, so that JSON carries it.
+    let id = u64::from_le_bytes(random()) >> 11;
+    let opening = Opening { request, is_detached: new.detach, client: asker, before: 0 };
+    let log = ResultLog::new(
+        node.options.queries.retention,
+        asked.budget.clone(),
+        asked.pen(id, &opening),
+    );
     let (follower, _) = log.follow(None)?;
-    warnings.into_iter().for_each(|it| log.push(frames::encode(&Report::Warning(it)).into(), 0));
-    let (query, errands) = AskedQuery::new(node, request, &plan, log, whereabouts, new.detach)?;
-    reservation.fill(query.clone())?;
+    let (query, errands) =
+        AskedQuery::new(node, id, opening.clone(), &plan, log, whereabouts.clone())?;
+    query.log.record(&Entry::Begin(Box::new(opening)));
+    query.place(whereabouts);
+    for warning in warnings {
+        query.log.push(frames::encode(&Report::Warning(warning)).into(), 0);
+    }
+    reservation.fill(query.clone()).inspect_err(|_| query.log.release())?;
     let delivery = Delivery {
         node: node.clone(),
         query: query.clone(),
-        account: Account::new(query.clone(), Journal::new(asked.budget.clone())),
+        account: Account::new(node, query.clone(), Journal::new(asked.budget.clone())),
         run: Some(run),
         round: 0,
         streak: None,
     };
     tokio::spawn(delivery.serve(errands));
+    drop(_turn);
+    if let Err(why) = query.log.try_to_write().await {
+        query.cancel();
+        bail!(NotStored(why));
+    }
     Ok((query, follower))
 }
 
@@ -84,9 +104,12 @@ async fn find_origins(
     plan: &Plan,
     start: Start,
 ) -> Result<(Vec<Origin>, Vec<String>)> {
-    let (mut origins, mut warnings) = (Vec::new(), Vec::new());
+    let (mut streams, mut origins, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
     for source in &plan.sources {
-        let stream = streams::named(node, &source.table.name).await?.id;
+        streams.push(streams::named(node, &source.table.name).await?.id);
+    }
+    access::await_plan(node, node.id, plan, &streams).await?;
+    for (source, stream) in plan.sources.iter().zip(streams) {
         let located = if stream.owner == node.id {
             streams::locate(node, stream, start)
         } else {

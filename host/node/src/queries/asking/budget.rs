@@ -1,6 +1,7 @@
 //! Bounds the memory that the results of all queries take together.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) struct Budget {
     limit: usize,
@@ -65,7 +66,7 @@ impl Budget {
 }
 
 /// The highest cap on each size at which they fit the room together.
-fn level(mut sizes: Vec<usize>, mut room: usize) -> usize {
+pub(super) fn level(mut sizes: Vec<usize>, mut room: usize) -> usize {
     sizes.sort_unstable();
     for (index, size) in sizes.iter().enumerate() {
         let share = room / (sizes.len() - index);

@@ -1,7 +1,7 @@
 //! Puts what a query's host reports into its log, as one sequence however often the host changes.
 
 use super::account::Account;
-use super::{AskedQuery, Run, Step, suspension};
+use super::{AskedQuery, Run, Step};
 use crate::lock;
 use crate::node::Node;
 use crate::queries::moving::{self, Errand};
@@ -27,7 +27,7 @@ pub(in crate::queries) struct Delivery {
 }
 
 impl Delivery {
-    /// Lasts as long as the query, or until it is suspended. Its run stops when this is dropped.
+    /// Lasts as long as the query, or until the node stops. Its run stops when this is dropped.
     pub(super) async fn serve(mut self, mut errands: Errands) {
         let query = self.query.clone();
         // Boxed, so that a query which never moves and is never lost does not pay for that.
@@ -47,9 +47,12 @@ impl Delivery {
             () = query.interrupted.notified() => {}
             () = delivering => {}
         }
-        if let Some(keeper) = lock(&query.keeper).take().filter(|_| query.is_running()) {
-            drop(keeper.send(suspension::record(self)));
+        let Self { account, run, .. } = self;
+        if query.is_running() {
+            return account.suspend();
         }
+        drop((run, errands));
+        Box::pin(account.close()).await;
     }
 
     /// To its run, if it has one.

@@ -86,6 +86,10 @@ impl Line {
         self.session.send(self.number, order);
     }
 
+    pub fn send_later(&self, order: Order) -> impl FnOnce() + use<> {
+        let (session, number) = (self.session.clone(), self.number);
+        move || session.send(number, &order)
+    }
     /// Tells the host that its run is the query's, and wants no answer.
     pub fn settle(&self, standing: Standing) {
         self.session.send(0, &Order::Settle { run: self.number, standing });
@@ -124,7 +128,7 @@ mod tests {
         inbox.put(report(), WINDOW_BYTES - 1).unwrap();
         inbox.put(report(), WINDOW_BYTES).unwrap();
         for watermark in 0..100 {
-            let milestone = Milestone { cut: vec![], results: 5, late_rows: 0 };
+            let milestone = Milestone { cut: vec![], results: 5, late_rows: 0, checkpoint: None };
             let milestone = Some(milestone).filter(|_| watermark == 50);
             let progress = Progress { offsets: vec![], watermark };
             inbox.put(Arrival::Mark(Mark { progress, milestone }), 0).unwrap();

@@ -2,6 +2,7 @@
 
 mod account;
 mod admit;
+mod archive;
 mod bag;
 mod budget;
 mod delivery;
@@ -11,10 +12,12 @@ mod line;
 mod place;
 mod registry;
 mod results;
+mod resumption;
 mod run;
 mod session;
-mod suspension;
+mod shelves;
 mod table;
+mod tie;
 
 pub(crate) use admit::{allowed, ask};
 pub(super) use delivery::{Delivery, Errands};
@@ -23,6 +26,8 @@ pub(super) use place::{Search, start_run};
 pub(super) use registry::Whereabouts;
 pub(crate) use registry::{AskedQueries, AskedQuery, Busy};
 pub(crate) use results::Follower;
+pub(super) use resumption::resume;
+pub(crate) use resumption::{adopt, hand_back};
 pub(super) use run::{Run, Step};
-pub(super) use session::{Refused, locate, reach, request, survey};
-pub(super) use suspension::{resume, suspend};
+pub(super) use session::{Away, Refused, locate, reach, request, survey};
+pub(crate) use tie::Tie;

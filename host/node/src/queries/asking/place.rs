@@ -2,10 +2,10 @@
 
 use super::session::request_patiently;
 use super::table::Table;
-use super::{Run, Whereabouts};
+use super::{Refused, Run, Whereabouts};
 use crate::allocation::{self, Wish};
-use crate::functions;
 use crate::node::Node;
+use crate::{access, functions};
 use anyhow::{Error, Result, bail};
 use freshet_federation::EntityId;
 use freshet_federation::queries::{Notice, Order, QueryRequest};
@@ -27,7 +27,8 @@ pub(in crate::queries) struct Search {
 impl Search {
     pub async fn new(node: &Arc<Node>, query: &QueryRequest, plan: &Plan) -> Self {
         let streams = Vec::from_iter(query.origins.iter().map(|origin| origin.stream));
-        let wish = Wish::new(node, plan, &streams, query.allowed.clone()).await;
+        let allowed = access::hosts(&node.directory(), plan, &streams, query.allowed.clone());
+        let wish = Wish::new(node, plan, &streams, allowed).await;
         Self { wish, passed_over: Vec::new(), reasons: Vec::new() }
     }
 
@@ -67,16 +68,18 @@ pub(in crate::queries) async fn start_run(
             Vec::from_iter(allowed.iter().map(|&it| node.name_of(it))).join(", ")
         );
     }
+    let streams = Vec::from_iter(query.origins.iter().map(|origin| origin.stream));
+    access::await_plan(node, entity, plan, &streams).await.map_err(|it| Refused(it.to_string()))?;
     let order = Order::Start(Box::new(query.clone()));
     let _lent = Box::pin(functions::send(node, entity, plan)).await?;
     // Each of its processors may have yet to compile them.
     let grace = node.options.entity.functions.compile_time * plan.functions().len() as u32;
     let answer = request_patiently(node, entity, &order, grace).await?;
-    let (Notice::Accepted { engine }, line) = answer else {
+    let (Notice::Accepted { engine, checkpoints }, line) = answer else {
         bail!("entity `{}` answered out of turn", node.name_of(entity));
     };
     let table = Table::of(plan, node.options.queries.retention, &node.head()?.asked.budget);
     let standing = query.standing.clone();
     let whereabouts = Whereabouts { entity, engine, line: line.number, standing, lost: None };
-    Ok((Run::new(line, table), whereabouts))
+    Ok((Run::new(line, table, checkpoints), whereabouts))
 }

@@ -1,8 +1,9 @@
 //! The queries that this entity was asked for, by name.
 
 use super::Errands;
+use super::archive::{Archive, Kind, Saved};
 use super::budget::Budget;
-use super::results::ResultLog;
+use super::results::{Pen, ResultLog};
 use super::session::Sessions;
 use crate::lock;
 use crate::node::Node;
@@ -12,13 +13,14 @@ use crate::streams::Unknown;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use freshet_federation::frames::Report;
+use freshet_federation::journal::{Entry, Opening, Place};
 use freshet_federation::queries::{Cut, Origin, QueryRequest, Standing};
-use freshet_federation::suspended::Suspended;
-use freshet_federation::{EntityId, check_name};
+use freshet_federation::{ClientId, EntityId, check_name};
 use freshet_model::Plan;
+use freshet_store::Folder;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, Weak};
-use tokio::sync::{Notify, Semaphore, mpsc, oneshot};
+use tokio::sync::{Notify, Semaphore, mpsc, watch};
 
 /// How many queries that ended with their client are remembered. They have no results to keep.
 const ENDED_KEPT: usize = 64;
@@ -30,7 +32,7 @@ const MAX_WAITING: usize = 4096;
 /// The node has as many queries as it takes. The same request may succeed later.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Busy(String);
+pub(crate) struct Busy(pub String);
 
 #[derive(Clone)]
 pub(crate) struct Whereabouts {
@@ -44,6 +46,10 @@ pub(crate) struct Whereabouts {
 }
 
 pub(crate) struct AskedQuery {
+    /// Unlike its name, no other query ever has it.
+    pub id: u64,
+    /// The client that asked for it, unless an administrator of the entity did.
+    pub client: Option<ClientId>,
     /// As its first host got it.
     pub request: QueryRequest,
     pub log: ResultLog,
@@ -57,24 +63,27 @@ pub(crate) struct AskedQuery {
     pub(in crate::queries) errands: mpsc::Sender<Box<Errand>>,
     /// Held for the whole of a move.
     pub(in crate::queries) moving: tokio::sync::Mutex<()>,
-    /// Ends that task, which leaves a record with the keeper if there is one.
+    /// Ends that task.
     pub(super) interrupted: Notify,
-    pub(super) keeper: Mutex<Option<oneshot::Sender<Box<Suspended>>>>,
-    pub(super) is_detached: bool,
+    /// How many times a client has come for its results.
+    pub(super) ties: watch::Sender<u64>,
+    pub is_detached: bool,
     pub(super) registry: Weak<AskedQueries>,
 }
 
 impl AskedQuery {
     pub(super) fn new(
         node: &Node,
-        request: QueryRequest,
+        id: u64,
+        Opening { request, is_detached, client, .. }: Opening,
         plan: &Plan,
         log: ResultLog,
         whereabouts: Whereabouts,
-        is_detached: bool,
     ) -> Result<(Arc<Self>, Errands)> {
         let (errands, to_run) = mpsc::channel(1);
         let query = Self {
+            id,
+            client,
             past: Past::new(node, plan, &request.origins)?,
             functions: plan.functions().iter().map(|it| (it.name.clone(), it.version)).collect(),
             origins: request.origins.clone().into(),
@@ -84,7 +93,7 @@ impl AskedQuery {
             errands,
             moving: Default::default(),
             interrupted: Default::default(),
-            keeper: Default::default(),
+            ties: Default::default(),
             is_detached,
             registry: Arc::downgrade(&node.head()?.asked),
         };
@@ -95,6 +104,16 @@ impl AskedQuery {
         lock(&self.whereabouts).clone()
     }
 
+    /// Changes its whereabouts.
+    pub(in crate::queries) fn place(&self, whereabouts: Whereabouts) {
+        *lock(&self.whereabouts) = whereabouts;
+        self.record_place();
+    }
+
+    pub(in crate::queries) fn record_place(&self) {
+        let Whereabouts { entity: host, engine, standing, .. } = self.whereabouts();
+        self.log.record(&Entry::Place(Place { host, engine, standing }));
+    }
     pub fn is_running(&self) -> bool {
         !self.log.has_ended()
     }
@@ -133,6 +152,10 @@ pub(crate) struct AskedQueries {
     pub(super) admissions: Semaphore,
     pub(super) budget: Arc<Budget>,
     pub(super) sessions: Sessions,
+    /// Of the attached queries, and of the detached.
+    archives: [Arc<Archive>; 2],
+    /// What those held, until the node has started.
+    saved: Mutex<Vec<Saved>>,
 }
 
 #[derive(Default)]
@@ -142,23 +165,52 @@ struct List {
     /// The names of those that have yet to find a host.
     reserved: HashSet<String>,
     running: usize,
+    /// Of each client, those that run or have yet to find a host.
+    by_client: HashMap<ClientId, usize>,
     /// The names and places of those that ended with their client, and of the detached.
     ended: [VecDeque<(String, u64)>; 2],
     arrived: u64,
     unnamed: u64,
-    /// Whether the node is stopping, and has suspended those that it keeps.
+    /// Whether the node is stopping.
     is_closed: bool,
 }
 
 impl AskedQueries {
-    pub fn new(options: &Options) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn open(folder: &Folder, options: &Options) -> Result<Arc<Self>> {
+        let (detached, mut saved) = Archive::open(folder, Kind::Detached, options)?;
+        let (attached, more) =
+            Archive::open(folder, Kind::Attached, options).inspect_err(|_| detached.close())?;
+        saved.extend(more);
+        Ok(Arc::new(Self {
             list: Mutex::default(),
             max: options.max,
             admissions: Semaphore::new(ADMITTED_AT_ONCE),
             budget: Arc::new(Budget::new(options.memory)),
             sessions: Sessions::default(),
-        })
+            archives: [attached, detached],
+            saved: saved.into(),
+        }))
+    }
+
+    pub(super) fn take_saved(&self) -> Vec<Saved> {
+        std::mem::take(&mut *lock(&self.saved))
+    }
+
+    pub(super) fn pen(&self, query: u64, opening: &Opening) -> Pen {
+        Pen { archive: self.archives[usize::from(opening.is_detached)].clone(), query }
+    }
+
+    /// From here on nothing that happens to a query is written down, or told to a client.
+    pub fn seal(&self) {
+        self.archives.iter().for_each(|archive| archive.close());
+    }
+
+    pub fn running(&self) -> usize {
+        lock(&self.list).running
+    }
+
+    pub fn with_id(&self, id: u64) -> Option<Arc<AskedQuery>> {
+        lock(&self.list).by_name.values().map(|it| &it.1).find(|query| query.id == id).cloned()
     }
 
     /// Oldest first.
@@ -182,8 +234,12 @@ impl AskedQueries {
         lock(&self.list).reserved.contains(name)
     }
 
-    /// Takes a name, or makes one up, and room for one more query.
-    pub(super) fn reserve(&self, name: Option<String>) -> Result<Reservation<'_>> {
+    /// Takes a name, or makes one up, and room for one more query. A client comes with its quota.
+    pub(super) fn reserve(
+        &self,
+        name: Option<String>,
+        client: Option<(ClientId, usize)>,
+    ) -> Result<Reservation<'_>> {
         let (mut list, max) = (lock(&self.list), self.max);
         let name = name.unwrap_or_else(|| list.fresh_name());
         check_name(&name)?;
@@ -207,36 +263,50 @@ impl AskedQueries {
                  fix: ask again shortly, and fewer at once"
             ))
         );
+        if let Some((client, quota)) = client {
+            let has_results = |it: &AskedQuery| it.client != Some(client) && it.is_detached;
+            ensure!(
+                !list.by_name.get(&name).is_some_and(|(_, query)| has_results(query)),
+                "the results of another's query are kept as `{name}`\n  fix: choose another --name"
+            );
+            let count = list.by_client.entry(client).or_default();
+            ensure!(
+                *count < quota,
+                Busy(format!(
+                    "this client has {quota} queries, which is its quota\n  \
+                     fix: cancel one, or have `client.queries` raised"
+                ))
+            );
+            *count += 1;
+        }
         list.reserved.insert(name.clone());
-        Ok(Reservation { registry: self, name })
+        Ok(Reservation { registry: self, name, client: client.map(|it| it.0) })
     }
 
-    /// Adds a query that was suspended, whether there is room or not.
+    /// Adds a query from before a restart, whether there is room or not.
     pub(super) fn restore(&self, query: Arc<AskedQuery>) {
-        lock(&self.list).add(query);
+        let mut list = lock(&self.list);
+        list.add(query.clone());
+        if !query.is_running() {
+            list.retire(&query, self.max);
+        }
     }
 
-    /// Lets no more in, and gives those that are.
-    pub(super) fn close(&self) -> Vec<Arc<AskedQuery>> {
+    /// Lets no more in, and stops those that run, each having written down where it stands.
+    pub(in crate::queries) async fn suspend(&self) {
         lock(&self.list).is_closed = true;
-        self.all()
+        let all = self.all();
+        all.iter().for_each(|query| query.interrupted.notify_one());
+        for query in all {
+            query.errands.closed().await;
+        }
+        tokio::task::block_in_place(|| self.seal());
     }
 
     fn retire(&self, query: &AskedQuery, ending: Report) {
-        let (mut list, name) = (lock(&self.list), &query.request.name);
-        if !query.log.end(ending) {
-            return;
-        }
-        let List { by_name, ended, running, .. } = &mut *list;
-        let kept = if query.is_detached { self.max.max(ENDED_KEPT) } else { ENDED_KEPT };
-        let ended = &mut ended[usize::from(query.is_detached)];
-        *running -= 1;
-        ended.extend(by_name.get(name).map(|(place, _)| (name.clone(), *place)));
-        // Its name may have gone to a later query.
-        if let Some((oldest, place)) = (ended.len() > kept).then(|| ended.pop_front()).flatten()
-            && by_name.get(&oldest).is_some_and(|it| it.0 == place)
-        {
-            by_name.remove(&oldest);
+        let mut list = lock(&self.list);
+        if query.log.end(ending) {
+            list.retire(query, self.max);
         }
     }
 
@@ -251,7 +321,31 @@ impl List {
     fn add(&mut self, query: Arc<AskedQuery>) {
         (self.arrived, self.running) = (self.arrived + 1, self.running + 1);
         self.reserved.remove(&query.request.name);
-        self.by_name.insert(query.request.name.clone(), (self.arrived, query));
+        query.client.inspect(|&client| *self.by_client.entry(client).or_default() += 1);
+        let replaced = self.by_name.insert(query.request.name.clone(), (self.arrived, query));
+        replaced.inspect(|(_, query)| query.log.record(&Entry::Forgotten));
+    }
+
+    fn retire(&mut self, query: &AskedQuery, max: usize) {
+        let Self { by_name, ended, running, .. } = self;
+        let kept = if query.is_detached { max.max(ENDED_KEPT) } else { ENDED_KEPT };
+        let (ended, name) = (&mut ended[usize::from(query.is_detached)], &query.request.name);
+        *running -= 1;
+        ended.extend(by_name.get(name).map(|(place, _)| (name.clone(), *place)));
+        // Its name may have gone to a later query.
+        if let Some((oldest, place)) = (ended.len() > kept).then(|| ended.pop_front()).flatten()
+            && by_name.get(&oldest).is_some_and(|it| it.0 == place)
+        {
+            by_name.remove(&oldest).inspect(|(_, query)| query.log.record(&Entry::Forgotten));
+        }
+        self.uncount(query.client);
+    }
+
+    fn uncount(&mut self, client: Option<ClientId>) {
+        client
+            .and_then(|client| self.by_client.get_mut(&client))
+            .into_iter()
+            .for_each(|it| *it -= 1);
     }
 
     fn fresh_name(&mut self) -> String {
@@ -268,6 +362,7 @@ impl List {
 pub(super) struct Reservation<'a> {
     registry: &'a AskedQueries,
     pub name: String,
+    client: Option<ClientId>,
 }
 
 impl Reservation<'_> {
@@ -281,6 +376,8 @@ impl Reservation<'_> {
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        lock(&self.registry.list).reserved.remove(&self.name);
+        let mut list = lock(&self.registry.list);
+        list.reserved.remove(&self.name);
+        list.uncount(self.client);
     }
 }

@@ -1,13 +1,15 @@
 //! The bounded log of a query's results, at the node that was asked.
 //!
 //! Rows are numbered from 1. At the bound the oldest are dropped, unless a client that is attached
-//! has yet to get them: then the query waits.
+//! has yet to get them: then the query waits. What is added is written to the archive as well, and
+//! no client gets it before that is done.
 
+use super::archive::{Archive, Saved, Ticket};
 use super::budget::Budget;
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use freshet_federation::frames::{self, Report};
-use freshet_federation::suspended::Results;
+use freshet_federation::journal;
 use freshet_model::results::{LateRows, Progress};
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -19,7 +21,23 @@ const ENTRY_OVERHEAD: usize = 96;
 struct Entry {
     /// How many results there were before it, and with it.
     results: std::ops::Range<u64>,
+    /// The cost of all entries before it.
+    bytes_before: usize,
     frame: Bytes,
+    ticket: Ticket,
+}
+
+/// Writes one query's entries.
+#[derive(Clone)]
+pub(super) struct Pen {
+    pub archive: Arc<Archive>,
+    pub query: u64,
+}
+
+impl Pen {
+    pub fn write(&self, entry: &journal::Entry, frame: &[u8]) -> Ticket {
+        self.archive.write(self.query, entry, frame)
+    }
 }
 
 struct State {
@@ -27,8 +45,11 @@ struct State {
     /// How many entries have been dropped, which makes it the index of the first.
     dropped: u64,
     bytes: usize,
-    /// How many bytes to keep of what every follower has had.
-    keep: usize,
+    /// The cost of all entries so far.
+    bytes_added: usize,
+    limit: usize,
+    /// Of the last thing written, and of the ending.
+    tickets: (Ticket, Ticket),
     /// The index of each follower's next entry.
     followers: HashMap<u64, u64>,
     next_follower: u64,
@@ -50,7 +71,22 @@ pub(crate) struct Summary {
 impl State {
     /// The newest entry stays, however large it is.
     fn trim(&mut self) {
-        self.trim_to(self.keep, 1);
+        self.trim_to(self.limit, 1);
+    }
+
+    fn add(&mut self, frame: Bytes, rows: u64, ticket: Ticket) {
+        let (cost, bytes_before) = (frame.len() + ENTRY_OVERHEAD, self.bytes_added);
+        let results = self.summary.results..self.summary.results + rows;
+        self.budget.take(cost);
+        (self.bytes, self.bytes_added) = (self.bytes + cost, bytes_before + cost);
+        self.summary.results = results.end;
+        self.entries.push_back(Entry { results, bytes_before, frame, ticket });
+    }
+
+    /// What the last follower has yet to get.
+    fn unread_bytes(&self) -> usize {
+        let first = self.entries.get((self.needed() - self.dropped) as usize);
+        first.map_or(0, |first| self.bytes_added - first.bytes_before)
     }
 
     fn trim_to(&mut self, bytes: usize, least_entries: usize) {
@@ -77,30 +113,66 @@ impl Drop for State {
 #[derive(Clone)]
 pub(crate) struct ResultLog {
     state: watch::Sender<State>,
-    limit: usize,
+    pen: Pen,
 }
 
 impl ResultLog {
-    /// A log of `limit` bytes, and one entry more. Only with `history` does it keep what has been
-    /// delivered.
-    pub(super) fn new(limit: usize, history: bool, budget: Arc<Budget>) -> Self {
+    /// A log of `limit` bytes, and one entry more.
+    pub(super) fn new(limit: usize, budget: Arc<Budget>, pen: Pen) -> Self {
         let state = State {
             entries: VecDeque::new(),
             dropped: 0,
             bytes: 0,
-            keep: if history { limit } else { 0 },
+            bytes_added: 0,
+            limit,
+            tickets: (0, 0),
             followers: HashMap::new(),
             next_follower: 0,
             summary: Summary::default(),
             budget,
         };
-        Self { state: watch::Sender::new(state), limit }
+        Self { state: watch::Sender::new(state), pen }
+    }
+
+    /// Writes down something other than results.
+    pub(in crate::queries) fn record(&self, entry: &journal::Entry) {
+        self.state.send_if_modified(|state| {
+            state.tickets.0 = self.pen.write(entry, &[]);
+            false
+        });
+    }
+
+    /// Ready when all up to now is written.
+    pub fn written(&self) -> impl Future<Output = ()> + use<> {
+        let (archive, ticket) = (self.pen.archive.clone(), self.state.borrow().tickets.0);
+        async move { archive.reach(ticket).await }
+    }
+
+    /// The same, but a disk that fails is an error.
+    pub async fn try_to_write(&self) -> Result<(), String> {
+        let ticket = self.state.borrow().tickets.0;
+        self.pen.archive.try_to_reach(ticket).await
+    }
+
+    /// Why results that it has are not yet written, if the disk fails.
+    pub fn trouble(&self) -> Option<String> {
+        let ticket = self.state.borrow().tickets.0;
+        self.pen.archive.trouble().filter(|_| !self.pen.archive.has_reached(ticket))
+    }
+
+    /// Lets go of all, once no client can come for it.
+    pub(super) fn release(&self) {
+        self.record(&journal::Entry::Forgotten);
+        self.shrink_to(0);
     }
 
     pub fn summary(&self) -> Summary {
         self.state.borrow().summary.clone()
     }
 
+    pub fn results(&self) -> u64 {
+        self.state.borrow().summary.results
+    }
     /// Changes the summary, unless the query has ended.
     pub fn update(&self, change: impl FnOnce(&mut Summary)) {
         self.state.send_modify(|state| {
@@ -116,9 +188,14 @@ impl ResultLog {
 
     /// Says whether this was the first ending, which is the one that counts.
     pub(super) fn end(&self, ending: Report) -> bool {
-        let mut is_first = false;
-        self.update(|summary| (is_first, summary.ending) = (true, Some(ending)));
-        is_first
+        self.state.send_if_modified(|state| {
+            let is_first = state.summary.ending.is_none();
+            if is_first {
+                let ticket = self.pen.write(&journal::Entry::Ended(ending.clone()), &[]);
+                (state.tickets, state.summary.ending) = ((ticket, ticket), Some(ending));
+            }
+            is_first
+        })
     }
 
     /// A mark from a new host may date from its replay, and progress never goes back.
@@ -141,42 +218,40 @@ impl ResultLog {
         self.state.send_modify(|state| state.trim_to(bytes, 0));
     }
 
-    /// Waits until more may be added. While all logs together are full, that is when its
-    /// followers have had everything.
+    /// Waits until more may be added. Half of the log stays for what followers have been sent, and
+    /// may ask for again. While all logs together are full, they must have had everything.
     pub(super) async fn room(&self) {
-        let has_room = |state: &State| {
-            let is_read = state.needed() >= state.dropped + state.entries.len() as u64;
-            is_read || (state.bytes <= self.limit && !state.budget.is_spent())
+        let has_room = |state: &State| match state.unread_bytes() {
+            0 => true,
+            unread => unread <= state.limit / 2 && !state.budget.is_spent(),
         };
         if !has_room(&self.state.borrow()) {
             drop(self.state.subscribe().wait_for(has_room).await);
         }
+        self.pen.archive.room().await;
     }
 
     /// Adds a frame that holds so many results.
     pub(super) fn push(&self, frame: Bytes, rows: u64) {
         self.state.send_modify(|state| {
-            state.budget.take(frame.len() + ENTRY_OVERHEAD);
-            let results = state.summary.results..state.summary.results + rows;
-            state.summary.results = results.end;
-            state.bytes += frame.len() + ENTRY_OVERHEAD;
-            state.entries.push_back(Entry { results, frame });
+            state.tickets.0 = self.pen.write(&journal::Entry::Frame(rows), &frame);
+            state.add(frame, rows, state.tickets.0);
             state.trim();
         });
     }
 
-    pub(super) fn copy(&self) -> Results {
-        let state = self.state.borrow();
-        let Summary { results, progress, late, .. } = state.summary.clone();
-        let copy = |it: &Entry| (it.frame.to_vec(), it.results.end - it.results.start);
-        let before = state.entries.front().map_or(results, |oldest| oldest.results.start);
-        Results { before, frames: state.entries.iter().map(copy).collect(), progress, late }
-    }
-
     /// Fills a new log.
-    pub(super) fn restore(&self, Results { before, frames, progress, late }: Results) {
-        self.update(|summary| *summary = Summary { results: before, progress, late, ending: None });
-        frames.into_iter().for_each(|(frame, rows)| self.push(frame.into(), rows));
+    pub(super) fn restore(&self, saved: &Saved) {
+        let progress = saved.base.as_ref().map(|base| Progress {
+            offsets: base.cut.iter().map(|point| point.offset).collect(),
+            watermark: freshet_model::NO_WATERMARK,
+        });
+        let (results, late, ending) = (saved.opening.before, saved.late, saved.ending.clone());
+        self.state.send_modify(|state| {
+            state.summary = Summary { results, progress, late, ending };
+            saved.frames.iter().for_each(|(frame, rows)| state.add(frame.clone(), *rows, 0));
+            state.tickets.0 = self.pen.archive.last_ticket();
+        });
     }
 
     /// Follows the log from the entry that holds the result after number `after`, or else from
@@ -219,6 +294,11 @@ impl Follower {
     pub async fn next(&mut self) -> Option<Bytes> {
         while self.told.ending.is_none() {
             self.changes.mark_unchanged();
+            let (archive, ticket) = (&self.log.pen.archive, self.next_ticket());
+            if !archive.has_reached(ticket) {
+                archive.reach(ticket).await;
+                continue;
+            }
             if let Some(frame) = self.poll() {
                 return Some(frame);
             }
@@ -227,10 +307,21 @@ impl Follower {
         None
     }
 
+    /// What must be written before its next report.
+    fn next_ticket(&self) -> Ticket {
+        let state = self.changes.borrow();
+        let entry = state.entries.get((state.followers[&self.id] - state.dropped) as usize);
+        entry.map_or(state.tickets.1, |entry| entry.ticket)
+    }
+
     fn poll(&mut self) -> Option<Bytes> {
         let (entry, now) = {
             let state = self.changes.borrow();
             let entry = state.entries.get((state.followers[&self.id] - state.dropped) as usize);
+            // It has changed since the caller looked, which the caller is about to see.
+            if !self.log.pen.archive.has_reached(entry.map_or(state.tickets.1, |it| it.ticket)) {
+                return None;
+            }
             (entry.map(|entry| entry.frame.clone()), state.summary.clone())
         };
         let report = if now.late != self.told.late {
@@ -265,20 +356,38 @@ impl Drop for Follower {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::queries::asking::archive::Kind;
+    use freshet_store::Folder;
     use futures::FutureExt;
 
     /// Adds ten results to a log with room for two entries, unless it has to wait.
     fn push(log: &ResultLog, mark: u8) -> bool {
-        log.room().now_or_never().map(|()| log.push(vec![mark; 4].into(), 10)).is_some()
+        let pushed = log.room().now_or_never().map(|()| log.push(vec![mark; 4].into(), 10));
+        futures::executor::block_on(log.written());
+        pushed.is_some()
     }
 
-    fn log(budget: usize) -> ResultLog {
-        ResultLog::new(2 * (4 + ENTRY_OVERHEAD), true, Arc::new(Budget::new(budget)))
+    fn log(budget: usize) -> (ResultLog, tempfile::TempDir) {
+        let folder = tempfile::tempdir().unwrap();
+        let opened = Archive::open(&Folder::at(folder.path()), Kind::Attached, &Default::default());
+        let pen = Pen { archive: opened.unwrap().0, query: 1 };
+        (ResultLog::new(2 * (4 + ENTRY_OVERHEAD), Arc::new(Budget::new(budget)), pen), folder)
+    }
+
+    #[test]
+    fn nothing_is_given_that_is_not_written() {
+        let (log, _folder) = log(1000);
+        let (mut follower, _) = log.follow(None).unwrap();
+        assert!(push(&log, 1));
+        log.pen.archive.close();
+        log.push(vec![2; 4].into(), 10);
+        log.end(Report::Finished);
+        assert_eq!([(); 2].map(|()| next(&mut follower)), [Some(1), None]);
     }
 
     #[test]
     fn a_spent_budget_takes_only_what_has_been_read() {
-        let log = log(1);
+        let (log, _folder) = log(1);
         let (mut follower, _) = log.follow(None).unwrap();
         assert_eq!([1, 2].map(|mark| push(&log, mark)), [true, false]);
         log.shrink_to(0);
@@ -294,17 +403,17 @@ mod tests {
 
     #[test]
     fn a_follower_holds_the_query_back_and_misses_nothing() {
-        let log = log(1000);
+        let (log, _folder) = log(1000);
         let (mut follower, _) = log.follow(None).unwrap();
-        assert_eq!([1, 2, 3, 4].map(|mark| push(&log, mark)), [true, true, true, false]);
+        assert_eq!([1, 2, 3, 4].map(|mark| push(&log, mark)), [true, true, false, false]);
         assert_eq!(next(&mut follower), Some(1));
-        assert!(push(&log, 4));
-        assert_eq!([(); 4].map(|()| next(&mut follower)), [Some(2), Some(3), Some(4), None]);
+        assert!(push(&log, 3));
+        assert_eq!([(); 3].map(|()| next(&mut follower)), [Some(2), Some(3), None]);
     }
 
     #[test]
     fn with_no_follower_the_oldest_results_go_and_are_not_skipped_in_silence() {
-        let log = log(1000);
+        let (log, _folder) = log(1000);
         assert!((1..=5).all(|mark| push(&log, mark)));
         for (after, before, mark) in [(None, 30, 4), (Some(39), 30, 4), (Some(40), 40, 5)] {
             let (mut follower, found) = log.follow(after).unwrap();

@@ -15,6 +15,7 @@ pub(in crate::queries) struct Run {
     pub(super) results: u64,
     pub(super) late: LateRows,
     pub(super) table: Option<Box<Table>>,
+    pub(super) has_checkpoints: bool,
 }
 
 pub(in crate::queries) enum Step {
@@ -30,8 +31,9 @@ pub(in crate::queries) enum Step {
 }
 
 impl Run {
-    pub(super) fn new(line: Line, table: Option<Table>) -> Self {
-        Self { line, results: 0, late: LateRows::default(), table: table.map(Box::new) }
+    pub(super) fn new(line: Line, table: Option<Table>, has_checkpoints: bool) -> Self {
+        let (late, table) = (LateRows::default(), table.map(Box::new));
+        Self { line, results: 0, late, table, has_checkpoints }
     }
 
     /// An error means that the host is lost. Dropping the future loses nothing.

@@ -28,6 +28,10 @@ const MAX_PROPOSALS: usize = 1 << 16;
 #[error("{0}")]
 pub(in crate::queries) struct Refused(pub String);
 
+/// A stream's log is out of reach, since its owner's first node is down.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(in crate::queries) struct Away(pub String);
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, String>>>;
 
 #[derive(Default)]
@@ -197,6 +201,7 @@ pub(super) async fn request_patiently(
             Ok(Arrival::Notice(Notice::Refused(why), _)) => {
                 bail!(Refused(format!("{}: {why}", entity())))
             }
+            Ok(Arrival::Notice(Notice::Lost(why), _)) => bail!(Away(why)),
             Ok(Arrival::Notice(notice, _)) => return Ok((notice, line)),
             Ok(Arrival::Mark(_)) => bail!("{} answered out of turn", entity()),
             // The session may have been with a node that has restarted since.

@@ -4,10 +4,10 @@
 //! and of arrival from several streams. Where they differ the client is sent the difference, so
 //! that every later retraction names a row that it has.
 
-use super::bag::{Bag, each_change};
+use super::bag::{Bag, each_change, rows_in};
 use super::budget::Budget;
 use anyhow::{Result, ensure};
-use freshet_federation::suspended::TableCopy;
+use freshet_federation::journal::TableCopy;
 use freshet_model::bins::hash_bytes;
 use freshet_model::{Batch, DataType, Plan, Schema};
 use freshet_store::wire;
@@ -56,6 +56,12 @@ impl Table {
         Ok(())
     }
 
+    /// Takes back the changes in a frame of rows.
+    pub fn undo(&mut self, frame: &[u8]) -> Result<()> {
+        each_change(&rows_in(frame, &self.schema)?, |row, sign| self.add(row, -sign));
+        self.keep_within_bounds();
+        Ok(())
+    }
     pub fn add_all<'a>(&mut self, rows: impl Iterator<Item = (&'a [u8], i64)>) {
         rows.for_each(|(row, times)| self.add(row, times));
         self.keep_within_bounds();

@@ -6,11 +6,10 @@ use crate::streams::{self, Locator, Pace};
 use crate::{peers, processors};
 use anyhow::{Context, Result, ensure};
 use freshet_entity::{Input, StreamRef};
-use freshet_federation::Stream;
-use freshet_federation::frames;
 use freshet_federation::interest::Interest;
 use freshet_federation::internal::Hold;
 use freshet_federation::queries::{Cut, Origin, Point};
+use freshet_federation::{Stream, frames};
 use freshet_model::plan::Source;
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -81,8 +80,8 @@ pub(super) struct Sluice {
 }
 
 impl Sluice {
-    pub fn new(node: &Arc<Node>, from: &[Origin]) -> Self {
-        let gates = from.iter().map(|origin| node.gates.add(origin.offset)).collect();
+    pub fn new(node: &Arc<Node>, from: &[Point]) -> Self {
+        let gates = from.iter().map(|point| node.gates.add(*point)).collect();
         Self { node: node.clone(), gates }
     }
 

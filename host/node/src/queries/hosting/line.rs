@@ -6,9 +6,10 @@ use crate::lock;
 use freshet_federation::frames::{self, Report};
 use freshet_federation::queries::{Cut, Notice, WINDOW_BYTES, cost};
 use freshet_net::Closed;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 /// A round, and the cut to hold at if it is given.
 type Holding = (u32, Option<Cut>);
@@ -22,6 +23,9 @@ pub(super) struct Controls {
     pub holding: Mutex<Option<Holding>>,
     pub holding_changed: Notify,
     pub milestone_wanted: Notify,
+    pub checkpoint_wanted: Notify,
+    /// The round of the oldest checkpoint that the asker may want.
+    pub retained: watch::Sender<u32>,
     pub stopped: Notify,
     pub query: OnceLock<Weak<HostedQuery>>,
 }
@@ -39,6 +43,7 @@ impl Controls {
 
     pub fn want_milestone(&self) {
         self.milestone_wanted.notify_one();
+        self.checkpoint_wanted.notify_one();
     }
 
     pub fn stop(&self) {

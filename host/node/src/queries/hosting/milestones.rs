@@ -51,6 +51,9 @@ impl Milestones {
         self.has_advanced = true;
     }
 
+    pub fn is_holding(&self) -> bool {
+        self.held_at.is_some()
+    }
     /// The asker has held or released the gates.
     pub fn forget_hold(&mut self) {
         self.held_at = None;
@@ -111,6 +114,6 @@ impl Milestones {
     fn pass(&mut self, cut: Cut) -> Milestone {
         (self.is_wanted, self.has_advanced) = (false, false);
         (self.last, self.failures) = (Instant::now(), 0);
-        Milestone { cut, results: self.results, late_rows: self.late_rows }
+        Milestone { cut, results: self.results, late_rows: self.late_rows, checkpoint: None }
     }
 }

@@ -1,5 +1,6 @@
 //! The host's side: runs queries on this entity's engine, for the entities that asked.
 
+mod checkpoints;
 mod intake;
 mod line;
 mod milestones;

@@ -5,7 +5,7 @@
 use crate::lock;
 use crate::node::Node;
 use crate::streams::OwnedStream;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use freshet_entity::{Entity, Stamper};
 use freshet_federation::StreamId;
 use freshet_federation::frames::Located;
@@ -56,11 +56,13 @@ struct Block {
 
 /// An offset from `from` on, before which no row from there on has an event time of `time` or later.
 pub(super) fn locate(node: &Node, id: StreamId, from: u64, time: i64) -> Result<Located> {
-    let (head, stream) = (node.head()?, node.streams.owned(id));
-    let stream = stream.context("it does not own that stream")?;
+    let (head, stream) = (node.head()?, crate::streams::log_of(node, id)?);
     let (kept, table) = (stream.extent().offsets, &stream.table);
     let event_time = table.event_time.as_ref().filter(|_| time > i64::MIN);
     let expired_are_earlier = |delay: i64| -> Result<bool> {
+        if kept.is_empty() {
+            return Ok(false);
+        }
         let first = block_in_place(|| stream.reader(&[], kept.start).read())?.segment;
         let is_earlier =
             first.watermark != NO_WATERMARK && first.watermark.saturating_add(delay) < time;

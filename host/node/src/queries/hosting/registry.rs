@@ -3,15 +3,17 @@
 use super::recall::TimeIndexes;
 use super::session::Session;
 use crate::allocation::Ticket;
+use crate::api::CheckpointStatus;
 use crate::node::Node;
 use crate::queries::moving::{Past, Travelled};
-use crate::{ledger, lock};
+use crate::{access, ledger, lock};
 use anyhow::{Result, bail};
 use freshet_entity::QueryHandle;
-use freshet_federation::EntityId;
 use freshet_federation::queries::Standing;
+use freshet_federation::{Directory, EntityId, StreamId};
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
 
@@ -30,6 +32,9 @@ pub(crate) struct HostedQuery {
     /// The microseconds of its execution time that the ledger has taken.
     pub charged: AtomicU64,
     pub past: Past,
+    /// Its streams, each with the stored columns that it reads.
+    pub reads: Vec<(StreamId, Vec<usize>)>,
+    pub checkpoint: Mutex<Option<CheckpointStatus>>,
     pub(super) allowed: Option<Vec<EntityId>>,
     /// `None` while it is a replay, which has yet to take over from the query's present host.
     pub(super) standing: Mutex<Option<Standing>>,
@@ -53,7 +58,7 @@ impl HostedQuery {
         lock(&self.standing).clone()
     }
 
-    pub fn mobility(&self) -> Mobility {
+    pub fn mobility(&self, directory: &Directory) -> Mobility {
         let pinned = match &*lock(&self.standing) {
             None => Some("it is still arriving from another entity".to_owned()),
             Some(standing) => self.past.pinned_because(standing),
@@ -61,7 +66,11 @@ impl HostedQuery {
         let unmarked = || "its engine reports no progress for it".to_owned();
         let pinned = pinned.or_else(|| self.is_unmarked.load(Relaxed).then(unmarked));
         let replay_rows = self.past.replay_rows(&lock(&self.travelled));
-        Mobility { pinned, allowed: self.allowed.clone(), replay_rows }
+        Mobility {
+            pinned,
+            allowed: access::readers(directory, &self.reads, self.allowed.clone()),
+            replay_rows,
+        }
     }
 }
 
@@ -97,6 +106,10 @@ impl HostedQueries {
         (serial % lock(&self.list).seats.max(1) as u64) as u32
     }
 
+    /// With those that are starting.
+    pub(super) fn count(&self) -> usize {
+        lock(&self.list).seats
+    }
     pub fn is_drained(&self) -> bool {
         lock(&self.list).is_drained
     }

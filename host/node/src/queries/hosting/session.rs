@@ -1,11 +1,11 @@
 //! The host's end of its session with one asker.
 
 use super::line::Controls;
-use super::recall;
 use super::registry::Seat;
-use super::run;
+use super::{recall, run};
 use crate::node::Node;
 use crate::peers::grant;
+use crate::vault::Shelf;
 use crate::{lock, streams};
 use anyhow::{Context, Error, Result, ensure};
 use freshet_federation::EntityId;
@@ -67,7 +67,10 @@ impl Session {
             let Some(answer) = self.take_order(node, line, order)? else { continue };
             let (permit, session) = (answers.clone().acquire_owned().await?, self.clone());
             tokio::spawn(async move {
-                let answer = answer().unwrap_or_else(|why| Notice::Refused(format!("{why:#}")));
+                let answer = answer().unwrap_or_else(|why| match why.is::<streams::Absent>() {
+                    true => Notice::Lost(format!("{why:#}")),
+                    false => Notice::Refused(format!("{why:#}")),
+                });
                 drop((session.send(frames::encode(&(line, answer))).await, permit));
             });
         }
@@ -82,8 +85,21 @@ impl Session {
         order: Order,
     ) -> Result<Option<Reply>> {
         let controls = |line| lock(&self.state).runs.get(&line).cloned();
-        let node = node.clone();
+        let (node, asker) = (node.clone(), self.asker);
+        if let Order::Locate(stream, _) | Order::Recall { stream, .. } | Order::Survey(stream) =
+            order
+            && let Err(denied) = node.directory().check_read(asker, stream, &[])
+        {
+            return Ok(Some(Box::new(|| Err(denied.into()))));
+        }
         match order {
+            Order::Retain(round) => {
+                controls(line).map(|run| run.retained.send_replace(round));
+            }
+            Order::Discard(run) => {
+                Shelf::of(&node, asker, run).clear_soon(&node);
+                return Ok(Some(Box::new(|| Ok(Notice::Done))));
+            }
             Order::Start(request) => {
                 ensure!(controls(line).is_none(), "two queries were started on one line");
                 let seat = match Seat::take(&node, self.asker) {
@@ -115,8 +131,7 @@ impl Session {
             }
             Order::Survey(stream) => {
                 return Ok(Some(Box::new(move || {
-                    let log = node.streams.owned(stream).context("it does not own that stream")?;
-                    let extent = log.extent();
+                    let extent = streams::log_of(&node, stream)?.extent();
                     Ok(Notice::Kept(Kept { offsets: extent.offsets, closed: extent.closed }))
                 })));
             }

@@ -5,7 +5,6 @@
 //! client gets only the old run's results, so any failure leaves the query as it was.
 
 use super::newcomer::Newcomer;
-use crate::lock;
 use crate::queries::asking::{Delivery, Run};
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use freshet_federation::EntityId;
@@ -66,7 +65,7 @@ async fn cut_over(old: &mut Delivery, to: EntityId, standing: Standing) -> Resul
                 Some(new) => new.aimed_at(round, cut.clone()),
                 None => {
                     let replay = Some(query.replay(&node, cut.clone()).await?);
-                    let started = Newcomer::start(&node, &query, to, &standing, replay).await;
+                    let started = Newcomer::start(&node, &query, to, &standing, replay, None).await;
                     started.map_err(Fault::Target)?
                 }
             };
@@ -88,7 +87,7 @@ async fn cut_over(old: &mut Delivery, to: EntityId, standing: Standing) -> Resul
             let present = old.run.as_ref().context("it has no run")?;
             old.account.switch(present, &arrived.run, cut.clone())?;
             let retired = old.run.replace(arrived.run);
-            *lock(&query.whereabouts) = arrived.whereabouts;
+            query.place(arrived.whereabouts);
             return Ok(Switched { old: retired, pause: paused.elapsed() });
         }
         new = Some(arrived);

@@ -7,7 +7,7 @@ use crate::queries::asking::{Run, Step, Whereabouts, start_run};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use freshet_federation::EntityId;
 use freshet_federation::frames::Report;
-use freshet_federation::queries::{Cut, Order, QueryRequest, Replay, Standing};
+use freshet_federation::queries::{CheckpointId, Cut, Order, QueryRequest, Replay, Standing};
 use freshet_model::Plan;
 use std::sync::Arc;
 use tokio::time::timeout;
@@ -29,16 +29,17 @@ pub(in crate::queries) struct Newcomer {
 }
 
 impl Newcomer {
-    /// With no replay it begins where the query did, and is not held.
+    /// With neither a replay nor a checkpoint it begins where the query did, and is not held.
     pub async fn start(
         node: &Arc<Node>,
         query: &AskedQuery,
         to: EntityId,
         standing: &Standing,
         replay: Option<Replay>,
+        resume: Option<CheckpointId>,
     ) -> Result<Self> {
         let (origins, standing) = (lock(&query.origins).clone(), standing.clone());
-        let request = QueryRequest { origins, standing, replay, ..query.request.clone() };
+        let request = QueryRequest { origins, standing, replay, resume, ..query.request.clone() };
         let plan = Plan::from_json(&request.plan).map_err(Error::msg)?;
         let (run, whereabouts) = start_run(node, to, &request, &plan).await?;
         Ok(Self { run, whereabouts })

@@ -275,6 +275,7 @@ async fn attempt(
 /// Tells the host how the query stands. If the host is lost, the next one is told.
 async fn settle(node: &Arc<Node>, query: &AskedQuery, standing: Standing) {
     lock(&query.whereabouts).standing = standing;
+    query.record_place();
     let present = query.whereabouts();
     let order = Order::Settle { run: present.line, standing: present.standing };
     drop(request(node, present.entity, &order).await);

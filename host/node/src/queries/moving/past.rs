@@ -12,7 +12,8 @@ use freshet_model::results::Progress;
 use freshet_model::{NO_WATERMARK, Plan};
 use futures::future::join_all;
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use tokio::time::{sleep, timeout};
@@ -70,6 +71,14 @@ impl Past {
         !matches!(self.look_back, LookBack::Unrepeatable(_))
     }
 
+    pub(in crate::queries) fn has_state(&self) -> bool {
+        self.look_back != LookBack::Nothing
+    }
+
+    /// Whether a replay reads only the latest rows.
+    pub(in crate::queries) fn is_bounded(&self) -> bool {
+        matches!(self.look_back, LookBack::Nothing | LookBack::Time(_))
+    }
     /// Whether its results depend on when their rows were read.
     pub(in crate::queries) fn reads_clock(&self) -> bool {
         self.reads_clock
@@ -126,8 +135,8 @@ impl Past {
                 }
                 None => point.offset,
             };
-            // The cut's watermark comes with its last offset, so that one is always read again.
-            let offset = needed.min(point.offset.saturating_sub(1)).max(from);
+            // The cut's watermark comes with its last offset, so state needs that one again.
+            let offset = needed.min(point.offset.saturating_sub(time.is_some().into())).max(from);
             starts.push(Origin { offset, ..origin });
         }
         Ok(starts)

@@ -1,7 +1,7 @@
 //! A query's losses in a row, so that one which every run dies of is given up.
 
 use freshet_federation::EntityId;
-use freshet_federation::queries::Kept;
+use freshet_federation::queries::{Cut, Kept};
 use freshet_model::results::Progress;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -15,6 +15,8 @@ pub(in crate::queries) struct Streak {
     pub hosts: Vec<EntityId>,
     /// When the latest run took over, and what the logs held then.
     resumed: Option<(Instant, Vec<Kept>)>,
+    /// The query's base at the latest loss.
+    base: Option<Cut>,
 }
 
 impl Streak {
@@ -37,8 +39,15 @@ impl Streak {
         self.hosts.push(host);
     }
 
+    /// A run that dies of some row cannot keep moving the base on, so one that did is not counted.
+    pub fn note_base(&mut self, base: Option<&Cut>) {
+        if std::mem::replace(&mut self.base, base.cloned()).is_some_and(|it| Some(&it) != base) {
+            self.hosts.drain(..self.hosts.len().saturating_sub(1));
+        }
+    }
+
     pub fn first(host: EntityId) -> Self {
-        Self { hosts: vec![host], resumed: None }
+        Self { hosts: vec![host], ..Self::default() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Takes a stream from whichever node is to feed this one, and resumes when that changes.
 //!
 //! A new feeder is asked while the old one still sends, and offsets remove the overlap. One that
-//! fails is passed over for a while in favour of the owner, so only the owner's loss is final.
+//! fails is passed over for a while in favour of the owner, which is waited for however long it is down.
 
 mod connect;
 mod receive;
@@ -55,6 +55,7 @@ pub(super) struct Upstream {
     quiet: Duration,
     /// The owner's head is not asked again before the next tick.
     is_resting: bool,
+    has_warned: bool,
 }
 
 impl Upstream {
@@ -73,6 +74,7 @@ impl Upstream {
             shunned: Vec::new(),
             quiet: Duration::ZERO,
             is_resting: false,
+            has_warned: false,
             table,
             request,
             ticks,
@@ -94,7 +96,7 @@ impl Upstream {
             tokio::select! {
                 biased;
                 Some(answer) = self.asking.join_next() => {
-                    self.settle(answer.unwrap_or_else(|error| Err(error.into())))?;
+                    self.settle(answer.unwrap_or_else(|error| Err(error.into())));
                 }
                 received = received => match received {
                     Ok(frame) => {
@@ -102,11 +104,11 @@ impl Upstream {
                             return Ok(next);
                         }
                     }
-                    Err(closed) => self.hang_up(closed.into(), true)?,
+                    Err(closed) => self.hang_up(closed.into(), true),
                 },
                 Ok(()) = self.roster.changed() => {}
                 Ok(()) = self.place.changed() => {}
-                _ = self.ticks.tick() => self.tick()?,
+                _ = self.ticks.tick() => self.tick(),
             }
         }
     }
@@ -145,8 +147,8 @@ impl Upstream {
         }
     }
 
-    fn settle(&mut self, answer: Result<Line>) -> Result<(), String> {
-        let Some(feeder) = self.asked.take() else { return Ok(()) };
+    fn settle(&mut self, answer: Result<Line>) {
+        let Some(feeder) = self.asked.take() else { return };
         let stream = self.request.stream;
         let parent = if let Feeder::Entity(parent) = feeder { parent } else { stream.owner };
         match answer {
@@ -156,7 +158,6 @@ impl Upstream {
         if self.crosses_entities() && self.request.since.is_none() {
             self.node.streams.count(stream, |traffic| traffic.parent = Some((now(), parent)));
         }
-        Ok(())
     }
 
     fn crosses_entities(&self) -> bool {
@@ -164,52 +165,39 @@ impl Upstream {
             && self.line.as_ref().is_some_and(|line| !matches!(line.feeder, Feeder::Delegate(_)))
     }
 
-    fn hang_up(&mut self, why: anyhow::Error, is_to_blame: bool) -> Result<(), String> {
-        self.line.take().map_or(Ok(()), |line| self.pass_over(line.feeder, why, is_to_blame))
+    fn hang_up(&mut self, why: anyhow::Error, is_to_blame: bool) {
+        if let Some(line) = self.line.take() {
+            self.pass_over(line.feeder, why, is_to_blame);
+        }
     }
 
-    fn pass_over(
-        &mut self,
-        feeder: Feeder,
-        why: anyhow::Error,
-        is_to_blame: bool,
-    ) -> Result<(), String> {
+    fn pass_over(&mut self, feeder: Feeder, why: anyhow::Error, is_to_blame: bool) {
         tracing::debug!("passed over a feeder of `{}`, {feeder:?}: {why:#}", self.table.name);
-        match feeder {
-            Feeder::Log if self.quiet >= self.node.options.patience => return Err(self.lost(why)),
-            Feeder::Log => self.is_resting = true,
-            _ => self.shunned.push((feeder.clone(), Instant::now())),
+        if feeder == Feeder::Log {
+            self.is_resting = true;
+            let is_long = self.quiet >= self.node.options.patience;
+            if is_long && !std::mem::replace(&mut self.has_warned, true) {
+                tracing::warn!("waiting for the owner of stream `{}`: {why:#}", self.table.name);
+            }
+        } else {
+            self.shunned.push((feeder.clone(), Instant::now()));
         }
         if let (Feeder::Entity(parent), true) = (feeder, is_to_blame) {
             self.branch.lost(parent);
         }
-        Ok(())
     }
 
-    fn lost(&self, why: anyhow::Error) -> String {
-        let (name, offset) = (&self.table.name, self.request.offset);
-        let owner = self.node.name_of(self.request.stream.owner);
-        format!(
-            "stream `{name}`: lost its owner, entity `{owner}`, at offset {offset}: {why:#}\n  \
-             fix: ask again once it is up"
-        )
-    }
-
-    fn tick(&mut self) -> Result<(), String> {
+    fn tick(&mut self) {
         let patience = self.node.options.patience;
+        self.has_warned &= !self.quiet.is_zero();
         (self.quiet, self.is_resting) = (self.quiet + PULSE, false);
-        // TCP backs off during a partition, and so takes a while to notice that it is over.
-        if self.quiet >= patience + patience / 2 {
-            return Err(self.lost(anyhow!("nothing came from it for {:?}", self.quiet)));
-        }
-        let Some(line) = self.line.as_mut().filter(|line| line.feeder != Feeder::Log) else {
-            return Ok(());
-        };
+        let Some(line) = &mut self.line else { return };
         (line.silent, line.unfed) = (line.silent + PULSE, line.unfed + PULSE);
-        match (line.silent > SILENT.min(patience), line.unfed > UNFED) {
-            (true, _) => self.hang_up(anyhow!("it is silent"), true),
-            (_, true) => self.hang_up(anyhow!("it has no news from the owner"), false),
-            _ => Ok(()),
+        let is_last = line.feeder == Feeder::Log;
+        if line.silent > if is_last { patience } else { SILENT.min(patience) } {
+            self.hang_up(anyhow!("it is silent"), true);
+        } else if line.unfed > UNFED && !is_last {
+            self.hang_up(anyhow!("it has no news from the owner"), false);
         }
     }
 }

@@ -28,7 +28,8 @@ impl Upstream {
             Ok((Feed::End, _)) => return Ok(ControlFlow::Break(None)),
             Ok((Feed::Failed(why), _)) if is_log => return Err(why),
             Ok((Feed::Failed(why), _)) => {
-                return self.hang_up(anyhow!(why), false).map(ControlFlow::Continue);
+                self.hang_up(anyhow!(why), false);
+                return Ok(ControlFlow::Continue(()));
             }
             Ok((Feed::HandedOver, _)) => {
                 self.line = None;
@@ -44,7 +45,8 @@ impl Upstream {
             }
             Err(why) => {
                 tracing::warn!("closed a feed of `{}`: {why:#}", self.table.name);
-                self.hang_up(why, true).map(ControlFlow::Continue)
+                self.hang_up(why, true);
+                Ok(ControlFlow::Continue(()))
             }
         }
     }
