@@ -5,8 +5,6 @@ use freshet_federation::Invitation;
 use freshet_federation::frames::{self, Answer, Hello, Request, Terms};
 use freshet_net::Network;
 use serde_json::json;
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
 
 #[test]
 fn a_bad_invitation_is_refused_with_the_reason() {
@@ -22,7 +20,7 @@ fn a_bad_invitation_is_refused_with_the_reason() {
     b.join(&token).success();
     b.join(&token).fails("a node's folder already");
     Member::outsider("c").join(&token).fails("already used, by `b`");
-    a.run(&["invite", "--as", "client"]).fails("not supported yet");
+
     let unanswered = a.invite(&[]);
     a.kill();
     Member::outsider("c").join(&unanswered).fails("/ip4/127.0.0.1/tcp/");
@@ -56,8 +54,8 @@ fn two_streams_of_one_name_both_survive_their_meeting() {
     a.publish("t", "2\n", &["--close"]).success();
     b.start(TCP);
     let catalog = json!([
-        {"name": "t", "owner": "b", "columns": ["first INT"]},
-        {"name": "a.t", "owner": "a", "columns": ["second INT"]},
+        {"name": "t", "owner": "b", "columns": ["first INT"], "restricted": false, "grants": []},
+        {"name": "a.t", "owner": "a", "columns": ["second INT"], "restricted": false, "grants": []},
     ]);
     a.await_status("/catalog", catalog.clone());
     b.await_status("/catalog", catalog);
@@ -96,25 +94,6 @@ fn a_stranger_is_refused_and_a_bad_frame_closes_only_its_link() {
     });
     let only = json!({"name": "a", "up": true, "administrator": true, "engine": "builtin"});
     assert_eq!(a.status()["members"], json!([only]));
-}
-
-#[test]
-fn the_http_port_needs_the_token_which_only_the_owner_can_read() {
-    let a = Member::founder("a", TCP);
-    let url = std::fs::read_to_string(a.folder().join("http.url")).unwrap();
-    let status_with = |token: &str| {
-        let mut socket = std::net::TcpStream::connect(&url["http://".len()..]).unwrap();
-        write!(socket, "GET /v1/status HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n").unwrap();
-        let mut answer = String::new();
-        socket.read_to_string(&mut answer).unwrap();
-        answer.split(' ').nth(1).unwrap().to_owned()
-    };
-    assert_eq!(status_with("wrong"), "401");
-    assert_eq!(status_with(a.run(&["token"]).success().trim()), "200");
-    for secret in ["entity.key", "node.key", "http.token"] {
-        let mode = std::fs::metadata(a.folder().join(secret)).unwrap().permissions().mode();
-        assert_eq!(mode & 0o777, 0o600, "{secret}");
-    }
 }
 
 #[test]

@@ -112,13 +112,16 @@ pub struct Member {
     pub node: Option<Process>,
     /// The network namespace in which its node and commands run.
     pub namespace: Option<String>,
+    /// In place of the default `FRESHET_LOG`.
+    pub log_level: Option<&'static str>,
     scratch: TempDir,
 }
 
 impl Member {
     /// One whose folder has not been made.
     pub fn outsider(name: &'static str) -> Self {
-        Self { name, node: None, namespace: None, scratch: tempfile::tempdir().unwrap() }
+        let scratch = tempfile::tempdir().unwrap();
+        Self { name, node: None, namespace: None, log_level: None, scratch }
     }
 
     pub fn founder(name: &'static str, flags: &[&str]) -> Self {
@@ -182,11 +185,12 @@ impl Member {
 
     pub fn spawn(&self, arguments: &[&str]) -> Process {
         let folder = self.folder();
-        let command = self.namespace.as_ref().map_or_else(freshet, |namespace| {
+        let mut command = self.namespace.as_ref().map_or_else(freshet, |namespace| {
             let mut command = Command::new("ip");
             command.args(["netns", "exec", namespace]).arg(freshet().get_program());
             command
         });
+        command.envs(self.log_level.map(|level| ("FRESHET_LOG", level)));
         Process::start_as(
             command,
             &[arguments, &["--dir", folder.to_str().unwrap()]].concat(),

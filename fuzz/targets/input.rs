@@ -7,7 +7,8 @@ use std::io::Cursor;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [choices, picked, text @ ..] = input else { return };
-    let (name, family) = [("-", "csv"), ("t.csv", "csv"), ("t.jsonl", "json")][*choices as usize % 3];
+    let (name, family) =
+        [("-", "csv"), ("t.csv", "csv"), ("t.jsonl", "json")][*choices as usize % 3];
     let mut input = Input::from_reader(name, Box::new(Cursor::new(text.to_vec())));
     let mut table = freshet_fuzz::table(*picked);
     if choices & 0x80 != 0 {

@@ -30,7 +30,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         5 => {
             let tape = file(&[b"FRTP\x01\x00", &freshet_fuzz::frame(body)[..], body].concat());
             drop(tape::read(tape.path(), |entry| {
-                frames::decode::<(u64, journal::Entry)>(entry).map(drop).map_err(|it| it.to_string())
+                frames::decode::<(u64, journal::Entry)>(entry)
+                    .map(drop)
+                    .map_err(|it| it.to_string())
             }));
         }
         _ => {

@@ -32,7 +32,8 @@ fn post(portal: &Member, name: &str) -> (u16, String) {
     let body = json!({ "name": name, "sql": ALL, "plan": plan, "from": "now", "detach": true });
     let read = |file| std::fs::read_to_string(portal.folder().join(file)).unwrap();
     let (token, body, mut answer) = (read("http.token"), body.to_string(), String::new());
-    let mut socket = TcpStream::connect(read("http.url").trim_start_matches("http://")).unwrap();
+    let mut socket =
+        TcpStream::connect(read("http.url").trim().trim_start_matches("http://")).unwrap();
     let request = format!(
         "POST /v1/queries HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {token}\r\n\
          Content-Type: application/json\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",

@@ -1,7 +1,8 @@
 //! Queries whose run is lost, and whose asker is restarted.
 
-use super::plans::{ROUNDS, ROWS_A_ROUND};
-use super::plans::{assert_every_plan_is_exact, plans, publish_round, start_every_plan};
+use super::plans::{
+    ROUNDS, ROWS_A_ROUND, assert_every_plan_is_exact, plans, publish_round, start_every_plan,
+};
 use super::{ALL, numbers, three, with};
 use crate::nodes::{Member, eventually};
 use serde_json::json;
@@ -114,7 +115,7 @@ fn what_cannot_be_replayed_fails_with_the_reason() {
 }
 
 #[test]
-fn an_asker_keeps_its_numbering_over_a_stop_and_forgets_it_after_a_crash() {
+fn an_asker_keeps_its_numbering_over_a_stop_and_a_crash() {
     let [mut a, _b, _c] = three([&[]; 3]);
     a.detach_on("a", "q", ALL);
     a.publish("t", &numbers(0..10), &[]).success();
@@ -129,5 +130,6 @@ fn an_asker_keeps_its_numbering_over_a_stop_and_forgets_it_after_a_crash() {
     assert_eq!(a.await_recovery("q")["why"], "recovery: its asker, `a`, was restarted");
     a.kill();
     a.start(&with(&[]));
-    assert_eq!(a.status()["queries"], json!([]));
+    a.publish("t", &numbers(20..30), &["--close"]).success();
+    a.assert_gave("q", 0..30);
 }
