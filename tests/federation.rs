@@ -165,25 +165,25 @@ fn ctrl_c_or_a_closed_pipe_cancels_an_attached_query() {
 }
 
 #[test]
-fn a_peer_that_stays_dead_or_frozen_fails_the_query() {
+fn a_query_leaves_a_dead_peer_waits_for_a_frozen_owner_and_ends_with_its_asker() {
     let a = owner_of(NUMBERS, TCP);
     let mut b = a.enrol("b", TCP);
     let mut c = a
-        .enrol("c", &[TCP, &["--set", "net.timeout=3s", "--set", "queries.retry-for=1s"]].concat());
+        .enrol("c", &[TCP, &["--set", "net.timeout=3s", "--set", "queries.retry-for=2s"]].concat());
     a.publish("t", &numbers(0..1), &[]).success();
-
-    let query = running_query(&c, &["--on", "b"]);
+    let mut query = running_query(&c, &["--on", "b", "--retry-for", "1s"]);
     b.kill();
-    query.end().fails("lost entity `b`").says("it is pinned").says("cannot reach entity `b`");
+    a.publish("t", &numbers(1..2), &[]).success();
+    assert_eq!(query.line(), "1");
     c.sql("SELECT n FROM t", &["--on", "b"]).fails("cannot reach entity `b`");
     c.await_status("/members/1/up", json!(false));
 
-    let query = running_query(&c, &["--on", "c"]);
-    a.node.as_ref().unwrap().signal(libc::SIGSTOP);
-    query.end().fails("lost its owner, entity `a`");
-    a.node.as_ref().unwrap().signal(libc::SIGCONT);
+    a.signal(libc::SIGSTOP);
+    c.await_status("/queries/0/state", json!("waiting"));
+    a.signal(libc::SIGCONT);
+    a.publish("t", &numbers(2..3), &[]).success();
+    assert_eq!(query.line(), "2");
 
-    let query = running_query(&c, &["--on", "c"]);
     c.kill();
     query.end().fails("freshet node --dir");
 }

@@ -148,7 +148,7 @@ fn records_of_trust_and_succession() {
         shelf(ShelfRequest::Prune { round: 3, oldest: 2 }),
         shelf(ShelfRequest::Clear),
     ];
-    messages("trust-requests-1.bin", requests);
+    messages("trust-requests", requests);
 }
 
 #[test]

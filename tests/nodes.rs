@@ -5,6 +5,7 @@ use serde_json::Value;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
@@ -46,13 +47,24 @@ impl Process {
         Self { stdout: child.stdout.take().map(BufReader::new), child, stderr }
     }
 
+    /// Kills it unless this is dropped in time, so that a hang fails its test.
+    fn watch(&self) -> mpsc::Sender<()> {
+        let ((watch, dropped), id) = (mpsc::channel(), self.id() as i32);
+        std::thread::spawn(move || {
+            if dropped.recv_timeout(2 * PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                // SAFETY: `kill` takes no pointers, and the child is still being waited for.
+                unsafe { libc::kill(id, libc::SIGKILL) };
+            }
+        });
+        watch
+    }
     pub fn write(&mut self, text: &str) {
         // A command that fails may do so before it reads.
         let _ = self.child.stdin.as_mut().unwrap().write_all(text.as_bytes());
     }
 
     pub fn line(&mut self) -> String {
-        let mut line = String::new();
+        let (mut line, _watch) = (String::new(), self.watch());
         self.stdout.as_mut().unwrap().read_line(&mut line).unwrap();
         assert!(line.ends_with('\n'), "the output ended: {}", self.stderr());
         line.trim_end().to_owned()
@@ -77,7 +89,7 @@ impl Process {
 
     pub fn end(mut self) -> Finished {
         self.child.stdin = None;
-        let mut stdout = String::new();
+        let (mut stdout, _watch) = (String::new(), self.watch());
         if let Some(pipe) = &mut self.stdout {
             pipe.read_to_string(&mut stdout).unwrap();
         }

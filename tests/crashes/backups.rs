@@ -1,13 +1,13 @@
 //! `backup` and `restore`.
 
-use super::owner;
 use crate::nodes::{Member, eventually};
 use crate::queries::{ALL, numbers, with};
 
 #[test]
 fn a_backup_under_load_comes_back_whole_and_peers_see_the_break() {
-    let mut a = owner(&[]);
-    let b = a.enrol("b", &with(&[]));
+    let b = Member::founder("b", &with(&[]));
+    let mut a = b.enrol("a", &with(&[]));
+    a.sql(crate::queries::NUMBERS, &[]).success();
     b.detach_on("b", "before", ALL);
     let mut publisher = a.spawn(&["publish", "t", "--rate", "4000"]);
     publisher.write(&numbers(0..8000));
@@ -36,6 +36,6 @@ fn a_backup_under_load_comes_back_whole_and_peers_see_the_break() {
 
     // The folder that was given up has the entity's key too, and must not come back to life.
     a.start(&with(&[]));
-    eventually("it learns of the restore", || a.run(&["status"]).stdout.contains("restored"));
+    eventually("it is told", || a.run(&["status"]).stdout.contains("replaced"));
     assert_eq!(b.sql(ALL, &["--from", "start", "--on", "b"]).success(), stored);
 }

@@ -61,13 +61,20 @@ fn a_node_that_was_killed_resumes_its_queries_and_then_frees_their_checkpoints()
 
 #[test]
 fn a_checkpoint_holds_only_what_has_changed() {
-    let a = owner(&["checkpoint.interval=100ms"]);
+    let mut a = owner(&["checkpoint.interval=100ms", "results.retention=64MiB"]);
     a.detach_on("a", "q", CENSUS);
     a.publish("t", &numbers(0..200_000), &[]).success();
-    a.feed(&a, 200_000..200_001);
-    a.feed(&a, 200_001..200_101);
-    let query = a.query_named("q");
-    assert!(query["checkpoint"]["bytes"].as_u64().unwrap() < 50_000, "{query:#}");
+    // The first rounds copy all, and are followed by a rest.
+    let mut rows = 200_000;
+    eventually("a checkpoint is a sliver of the state", || {
+        rows += 100;
+        a.feed(&a, rows - 100..rows);
+        a.query_named("q")["checkpoint"]["bytes"].as_u64().unwrap() < 50_000
+    });
+    a.kill();
+    a.start(&with(&[]));
+    a.publish("t", "", &["--close"]).success();
+    a.assert_census(rows);
 }
 
 #[test]

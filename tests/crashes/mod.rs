@@ -49,13 +49,13 @@ impl Member {
         assert!(stored == format!("n\n{}", numbers(rows)), "the stream holds:\n{stored}");
     }
 
-    /// Publishes in steps that `q` keeps up with at `host`, and waits for a checkpoint of them all.
+    /// Publishes in steps that its `q` keeps up with, and waits for a checkpoint of them at `host`.
     #[track_caller]
     fn feed(&self, host: &Member, rows: Range<u64>) {
         for start in rows.clone().step_by(2000) {
             let end = rows.end.min(start + 2000);
             self.publish("t", &numbers(start..end), &[]).success();
-            host.await_read("q", end);
+            self.await_read("q", end);
         }
         // One may have been under way, and a run that stands still takes no more.
         let round = || host.query_named("q")["checkpoint"]["round"].as_u64().filter(|&it| it > 0);

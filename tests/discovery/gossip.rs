@@ -36,13 +36,17 @@ fn twelve_members_know_who_is_up_over_four_links_each() {
 /// Of the ten others, at most eight have a gossip link with the one that freezes.
 #[test]
 fn links_to_a_silent_member_are_cut_by_neighbours_and_others_alike() {
-    let flags = &[TCP, &["--set", "net.timeout=4s", "--set", "queries.retry-for=1ms"]].concat();
+    let flags = &[TCP, &["--set", "net.timeout=4s"]].concat();
     let a = Member::founder("a", flags);
     let all = a.enrol_many(10, flags);
     open_stream(&a, "t");
-    let queries: Vec<_> = all.iter().map(|member| follow(member, "t", "a")).collect();
+    let _queries: Vec<_> = all.iter().map(|member| follow(member, "t", "a")).collect();
     a.signal(libc::SIGSTOP);
-    queries.into_iter().for_each(|query| drop(query.end().fails("lost entity `a`")));
+    for member in &all {
+        eventually("it hears of the loss", || member.log().contains("`a` is down"));
+        let cause = || member.status()["queries"][0]["error"].to_string();
+        eventually("its query is cut off", || cause().contains("lost entity `a`"));
+    }
     all.iter().for_each(|member| await_down(member, &["a"]));
     a.signal(libc::SIGCONT);
     all.iter().chain([&a]).for_each(|member| await_down(member, &[]));

@@ -101,7 +101,7 @@ fn busy_streams_are_spread_over_the_processors() {
 }
 
 #[test]
-fn a_query_from_a_time_moves_before_and_after_its_first_row_and_fails_with_the_owner() {
+fn a_query_from_a_time_moves_before_and_after_its_first_row_and_waits_for_the_owner() {
     let mut a = Member::founder("a", TCP);
     a.sql("CREATE TABLE e (ts TIMESTAMP(0), n INT, WATERMARK FOR ts AS ts)", &[]).success();
     let b = a.enrol("b", TCP);
@@ -119,7 +119,10 @@ fn a_query_from_a_time_moves_before_and_after_its_first_row_and_fails_with_the_o
     a.publish("e", "2024-06-01 09:00:05,5\n", &[]).success();
     assert_eq!([(); 5].map(|()| query.line()), ["n", "35", "15", "40", "5"]);
     a.kill();
-    query.end().fails("lost its owner, entity `a`");
+    b.await_query("q", |query| query["state"] == "waiting");
+    a.start(TCP);
+    a.publish("e", "2024-06-01 09:00:06,6\n", &["--close"]).success();
+    assert_eq!(query.end().success(), "6\n");
 }
 
 #[test]

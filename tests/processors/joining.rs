@@ -33,7 +33,8 @@ fn any_entity_invites_its_own_processors_who_never_get_its_key() {
 #[test]
 fn every_command_works_through_a_processor() {
     for transport in [TCP, QUIC] {
-        let mut a = Member::founder("a", transport);
+        // A client that is killed cannot say that it will not come back.
+        let mut a = Member::founder("a", &[transport, &["--set", "queries.retry-for=1s"]].concat());
         let a2 = a.employ("a2", transport);
         let _a3 = a2.employ("a3", transport);
         a2.sql(NUMBERS, &[]).success();

@@ -101,7 +101,8 @@ fn a_pinned_query_waits_for_its_entity_until_it_is_moved() {
 
 #[test]
 fn what_cannot_be_replayed_fails_with_the_reason() {
-    let [a, mut b, c] = three([&["log.retention=16kB"], &[], &[]]);
+    let [a, mut b, c] =
+        three([&["log.retention=16kB"], &[], &["net.timeout=2m", "queries.retry-for=2m"]]);
     c.detach_on("b", "clock", "SELECT MAX(PROCTIME()) AS seen FROM t");
     c.detach_on("b", "total", "SELECT COUNT(*) AS c FROM t");
     c.detach_on("b", "all", ALL);

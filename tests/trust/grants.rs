@@ -3,7 +3,7 @@
 use super::actor::Actor;
 use crate::nodes::{Member, eventually};
 use crate::queries::with;
-use freshet_federation::frames::{FeedRequest, Request};
+use freshet_federation::frames::{Feed, FeedRequest, Request};
 use freshet_federation::interest::Interest;
 use serde_json::json;
 
@@ -96,14 +96,18 @@ fn the_owner_refuses_a_feed_beyond_a_grant_whatever_the_asker_believes() {
     let a = owner(&[]);
     let b = Actor::new(&a.admit("b", &[]), &a);
     let stream = &b.directory.streams()[0];
-    let feed = |interest| {
+    let refusal = |interest| {
         let (offset, since, direct) = (0, None, true);
-        Request::Feed(FeedRequest { stream: stream.id, interest, offset, since, direct })
+        let request = FeedRequest { stream: stream.id, interest, offset, since, direct };
+        match b.receive(&mut b.ask(&Request::Feed(request)).unwrap()).unwrap() {
+            Feed::Failed(why) => why,
+            _ => String::new(),
+        }
     };
-    b.assert_refused(&feed(Interest::default()), "may not read stream `pay`");
+    assert!(refusal(Interest::default()).contains("may not read stream `pay`"));
     a.sql("GRANT SELECT (who) ON pay TO b", &[]).success();
-    b.assert_refused(&feed(Interest::everything(&stream.table)), "`salary`");
+    assert!(refusal(Interest::everything(&stream.table)).contains("`salary`"));
     // A filter on a column tells of its values.
-    b.assert_refused(&feed(Interest::range(&[0], 1, 0..=5)), "`salary`");
-    assert!(b.ask(&feed(Interest::default())).is_ok());
+    assert!(refusal(Interest::range(&[0], 1, 0..=5)).contains("`salary`"));
+    assert_eq!(refusal(Interest::default()), "");
 }

@@ -81,6 +81,13 @@ impl Directory {
     pub fn is_dismissed(&self, entity: EntityId, node: NodeId) -> bool {
         self.records.contains_key(&Fact::Dismissal(node).slot(entity))
     }
+    /// Whether the records certify this key for an entity's first node, which has another by now.
+    pub fn has_replaced(&self, entity: EntityId, node: NodeId, records: &[Record]) -> bool {
+        let names_it =
+            |it: &Record| matches!(it.fact(), Some(Fact::Presence(it)) if it.node == node);
+        self.member(entity).is_some_and(|it| it.node_with(node).is_none())
+            && records.iter().any(|it| it.author() == entity && names_it(it) && !self.is_news(it))
+    }
     /// When an entity was last brought back from a backup.
     pub fn restored(&self, entity: EntityId) -> Option<i64> {
         let times = self.facts().filter_map(|(author, fact)| match *fact {

@@ -116,7 +116,8 @@ impl Home {
 
     /// Tidies up after a refusal. What stays if this fails does no harm.
     fn abandon(&self, keep_folder: bool) {
-        for name in [ENTITY_KEY, ENTITY_ID, CLIENT_OF, NODE_KEY, HTTP_TOKEN, Folder::LOCK] {
+        for name in [ENTITY_KEY, ENTITY_ID, CLIENT_OF, NODE_KEY, HTTP_TOKEN, HTTP_URL, Folder::LOCK]
+        {
             let _ = self.folder.remove(name);
         }
         if !keep_folder {

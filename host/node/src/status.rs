@@ -8,7 +8,7 @@ use anyhow::Result;
 use freshet_entity::{Overview, QueryId, QueryOverview};
 use freshet_federation::frames::Report;
 use freshet_federation::internal::Traffic;
-use freshet_federation::{Member, Stream, is_restricted};
+use freshet_federation::{ClientId, Member, Stream, is_restricted};
 use freshet_model::NO_WATERMARK;
 use freshet_model::calendar::show_timestamp;
 use std::collections::{BTreeSet, HashMap};
@@ -47,6 +47,14 @@ pub(crate) async fn status(node: &Arc<Node>, asked_at: String) -> Result<Status>
     })
 }
 
+/// Takes out the queries that others have asked for, and all moves.
+pub(crate) fn keep_to_client(status: &mut Status, head: &Head, client: ClientId) {
+    let mut asked = head.asked.all();
+    asked.retain(|query| query.client == Some(client));
+    let names = BTreeSet::from_iter(asked.iter().map(|query| &query.request.name));
+    status.queries.retain(|it| it.asked_by == status.entity && names.contains(&it.name));
+    status.moves.clear();
+}
 fn troubles(node: &Node) -> Vec<String> {
     let directory = node.directory();
     let of_logs = directory.streams().iter().filter_map(|stream| {

@@ -25,17 +25,18 @@ pub fn run(Args { query, after, output, retry, folder }: Args) -> Result<()> {
     if after.is_none() && results.position() > 0 {
         warn(format_args!("the first {} results are no longer kept", results.position()));
     }
-    match follow(&mut results, &output, &retry)? {
-        Ending::Finished => {}
-        Ending::Cancelled => say(format_args!("Query `{query}` was cancelled.")),
-        Ending::Interrupted => {
-            let (path, position) = (folder.path(), results.position());
-            let path = path.display();
-            say(format_args!(
-                "It runs on. To resume: freshet attach {query} --dir {path} --after {position}"
-            ));
+    let ending = follow(&mut results, &output, &retry);
+    let (path, position) = (folder.path(), results.position());
+    let again = format!("freshet attach {query} --dir {} --after {position}", path.display());
+    match ending {
+        Ok(Ending::Finished) => {}
+        Ok(Ending::Cancelled) => say(format_args!("Query `{query}` was cancelled.")),
+        Ok(Ending::Interrupted) => {
+            say(format_args!("It runs on. To resume: {again}"));
             bail!(Interrupted);
         }
+        Err(why) if results.is_cut_off() => bail!("{why:#}\n  to resume: {again}"),
+        Err(why) => return Err(why),
     }
     Ok(())
 }

@@ -106,17 +106,24 @@ impl Subscription {
         self.received.max(self.after)
     }
 
+    /// Whether it has lost the node, and not found it again.
+    pub fn is_cut_off(&self) -> bool {
+        self.lost.is_some()
+    }
     /// Waits for the next delivery. Nothing follows `Cancelled`, `Failed` or `Finished`.
     pub fn receive(&mut self) -> Result<Delivery> {
         if let Some((since, unknown_since)) = self.lost {
             return self.wait(since, unknown_since);
         }
         let frame = match read_frame(&self.client, &mut self.body) {
-            Err(why) if !self.retry_for.is_zero() => {
+            Ok(frame) => frame,
+            Err(why) => {
                 self.lost = Some((Instant::now(), None));
+                if self.retry_for.is_zero() {
+                    return Err(why);
+                }
                 return Ok(Delivery::Outage(why.to_string().lines().take(1).collect()));
             }
-            frame => frame?,
         };
         if frame.is_empty() {
             return Ok(Delivery::Idle);

@@ -54,7 +54,11 @@ pub(super) fn all() -> Router {
 async fn status(Extension(node): Here, via: Came) -> Answer<Status> {
     let gossip = peers::ask_around(&node, |_| None::<()>);
     tokio::join!(gossip, processors::brief_all(&node), queries::refresh_horizons(&node));
-    Ok(Json(crate::status::status(&node, asked_at(&node, &via)).await?))
+    let mut status = crate::status::status(&node, asked_at(&node, &via)).await?;
+    if let Some(client) = client(&via) {
+        crate::status::keep_to_client(&mut status, node.head()?, client.invitation);
+    }
+    Ok(Json(status))
 }
 
 /// The node whose port a request came to.

@@ -57,7 +57,8 @@ async fn answer(
     let terms = match hello.agree(directory.founder()) {
         Ok(_)
             if directory.former(hello.entity).is_some()
-                || directory.is_dismissed(hello.entity, peer) =>
+                || directory.is_dismissed(hello.entity, peer)
+                || directory.has_replaced(hello.entity, peer, &hello.credentials) =>
         {
             return refuse(&link, Removed.into()).await;
         }

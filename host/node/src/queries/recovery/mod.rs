@@ -58,6 +58,9 @@ async fn find_a_run(delivery: &mut Delivery, errands: &mut Errands, cause: &str)
     if query.past.reads_clock() && delivery.account.is_ahead() {
         bail!("{clock}\n  fix: ask again");
     }
+    if let (Some(obstacle), None) = (query.past.obstacle(), delivery.account.checkpoint()) {
+        bail!("{obstacle}\n  fix: ask again");
+    }
     let (from, why) = (query.whereabouts().entity, format!("recovery: {cause}"));
     let mut suspects = delivery.streak.as_ref().map(|it| it.hosts.clone()).unwrap_or_default();
     let mut pause = FIRST_PAUSE * (2_u32.pow(suspects.len().max(1) as u32) - 2);
