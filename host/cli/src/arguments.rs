@@ -82,7 +82,7 @@ pub fn parse_patience(text: &str) -> Result<std::time::Duration, &'static str> {
 
 #[derive(clap::Args)]
 pub struct RetryArgs {
-    /// How long to wait for a node that is lost, and then go on with the next result
-    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = parse_patience)]
-    pub retry_for: std::time::Duration,
+    /// How long to wait for a node that is lost, and then go on with the next result [default: 30s]
+    #[arg(long, value_name = "TIME", value_parser = parse_patience)]
+    pub retry_for: Option<std::time::Duration>,
 }

@@ -51,7 +51,7 @@ pub const QUERIES: &[(&str, &str, bool, &str)] = &[
 
 /// Every thousandth is late.
 pub fn row(n: u64) -> String {
-    let hash = n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16;
+    let hash = fastrand::Rng::with_seed(n).u64(..);
     let ms = 1_700_000_000_000 + n / 10 - if n % 1000 == 999 { 4000 } else { 0 };
     format!("{n},{},{},{ms}", hash % 100_000, (hash >> 24) % 1000)
 }

@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(Args { query, after, output, retry, folder }: Args) -> Result<()> {
-    let mut results = folder.client()?.attach(&query, after)?;
+    let mut results = folder.first(retry.retry_for, |client| client.attach(&query, after))?;
     if after.is_none() && results.position() > 0 {
         warn(format_args!("the first {} results are no longer kept", results.position()));
     }

@@ -34,9 +34,9 @@ pub struct Args {
     /// Names this input. Publishing it again under the same key adds only the rows not yet stored
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key: Option<String>,
-    /// How long to wait for a node that is lost, and then go on with no row lost or doubled
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse_patience)]
-    retry_for: Duration,
+    /// How long to wait for a node that is lost, and then go on with no row lost or doubled [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse_patience)]
+    retry_for: Option<Duration>,
     #[command(flatten)]
     folder: Folder,
 }
@@ -47,7 +47,8 @@ fn parse_rate(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let mut line = Line { client: args.folder.client()?, retry_for: args.retry_for };
+    let client = args.folder.first(args.retry_for, Ok)?;
+    let mut line = Line { client, retry_for: args.retry_for.unwrap_or(Duration::from_secs(10)) };
     let table = line.call(|client| client.stream(&args.stream))?.table;
     let at_terminal = args.file.is_none() && std::io::stdin().is_terminal();
     if !(args.close && at_terminal) {

@@ -24,7 +24,7 @@ pub fn follow(
     output: &OutputArgs,
     retry: &RetryArgs,
 ) -> Result<Ending> {
-    results.retry_for = retry.retry_for;
+    results.retry_for = retry.retry_for.unwrap_or(Duration::from_secs(30));
     let output =
         Output::of_plan(&results.plan, output.format, output.emit.unwrap_or(Emit::Changes));
     let mut writer = ResultWriter::new(Box::new(io::stdout()), output);

@@ -13,8 +13,9 @@ pub use table::write_table;
 pub use transfer::describe_transfer;
 
 use anyhow::Result;
-use freshet_node::{Client, Home};
+use freshet_node::{Client, Home, is_transient};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 #[derive(clap::Args)]
 pub struct Folder {
@@ -39,6 +40,24 @@ impl Folder {
 
     pub fn client(&self) -> Result<Client> {
         Client::connect(&self.path())
+    }
+
+    /// Makes a command's first request. A node that is down from the start is waited for only if
+    /// `--retry-for` says so, since it has more likely not been started.
+    pub fn first<T>(
+        &self,
+        retry_for: Option<Duration>,
+        request: impl Fn(Client) -> Result<T>,
+    ) -> Result<T> {
+        let (_, began) = (self.home()?, Instant::now());
+        loop {
+            match self.client().and_then(&request) {
+                Err(why) if is_transient(&why) && Some(began.elapsed()) < retry_for => {
+                    std::thread::sleep(Duration::from_millis(100));
+                }
+                outcome => return outcome,
+            }
+        }
     }
 }
 
