@@ -70,6 +70,7 @@ fn a_load_is_estimated_from_the_rate_and_then_measured() {
 fn explain_says_where_a_query_would_go_and_why_it_went() {
     let [_a, b] = federation([&[]; 2]);
     let explain = |sector| b.run(&["explain", "-e", &of_sector(sector)]).success();
+    eventually("the stream's sample has come", || explain(0).contains("it owns all"));
     for _ in 0..2 {
         let text = explain(0);
         assert!(text.contains("It would run on entity a: coordinator `"), "{text}");

@@ -3,6 +3,7 @@
 use super::{CENSUS, NO_REPLAY, owner};
 use crate::nodes::{Member, eventually};
 use crate::queries::{ALL, numbers, with};
+use crate::support::repository;
 use serde_json::json;
 
 /// Has `q` lose the processor that holds its state, twice. Gives where its checkpoints were kept.
@@ -30,7 +31,7 @@ fn fragments_resume_on_the_processors_that_are_left() {
 }
 
 #[test]
-fn an_object_store_holds_checkpoints_until_their_query_ends() {
+fn an_object_store_holds_them_in_place_of_the_processors() {
     let bucket = tempfile::tempdir().unwrap();
     let url = format!("file://{}", bucket.path().display());
     assert_eq!(outlive_processors(&[&format!("checkpoint.store={url}")]), json!([url]));
@@ -59,6 +60,22 @@ fn a_node_that_was_killed_resumes_its_queries_and_then_frees_their_checkpoints()
     eventually("only the components are left", || shelves() == 1);
 }
 
+#[test]
+fn a_query_resumes_on_its_own_operators_after_an_upgrade() {
+    let mut wasm = std::fs::read(repository().join("operators/prebuilt/operators.wasm")).unwrap();
+    wasm.extend(b"\x00\x05\x04ours");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, wasm).unwrap();
+    let earlier = format!("operators.component={}", file.path().display());
+    let mut a = owner(&[NO_REPLAY, &[&earlier]].concat());
+    a.detach_on("a", "q", CENSUS);
+    a.feed(&a, 0..16_000);
+    a.shut_down();
+    drop(file);
+    a.start(&with(NO_REPLAY));
+    a.publish("t", &numbers(16_000..16_010), &["--close"]).success();
+    a.assert_census(16_010);
+}
 #[test]
 fn a_checkpoint_holds_only_what_has_changed() {
     let mut a = owner(&["checkpoint.interval=100ms", "results.retention=64MiB"]);

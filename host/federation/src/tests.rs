@@ -67,6 +67,27 @@ fn clashing_names_are_settled_alike_in_any_order() {
 }
 
 #[test]
+fn a_removal_undoes_what_its_subject_did_meanwhile_in_any_order() {
+    let (mut left, mut right) = (three(), three());
+    left.merge(left.removal(&key(1), key(2).id()));
+    enrol(&mut right, 2, 4, "d", Role::Entity);
+    right.merge(right.removal(&key(2), key(3).id()));
+    register(&mut right, 2, "trades", 10);
+    let mut all: Vec<Record> = left.records().chain(right.records()).cloned().collect();
+
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..8 {
+        random.shuffle(&mut all);
+        let mut other = Directory::new(left.founder());
+        // As gossip does, it offers each record until it is taken.
+        for record in all.iter().cycle().take(4 * all.len()) {
+            other.merge(vec![record.clone()]);
+        }
+        assert_eq!(Vec::from_iter(other.members().iter().map(|it| &it.name)), ["a", "c"]);
+        assert!(other.streams().is_empty());
+    }
+}
+#[test]
 fn a_record_of_an_unknown_kind_is_passed_on_intact() {
     let slot = Slot { kind: 999, author: key(3).id(), subject: vec![1] };
     let record = Record::sign(&key(3), slot, 0, vec![0xff; 9]);

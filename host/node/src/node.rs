@@ -15,7 +15,7 @@ use freshet_federation::internal::Charter;
 use freshet_federation::{Directory, EntityId, EntityKey, Fact, Presence, Record};
 use freshet_net::Network;
 use std::sync::{Arc, Mutex};
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio::task::block_in_place;
 
 /// Room to read the deepest plan.
@@ -59,6 +59,8 @@ pub(crate) struct Node {
     pub charter: Mutex<Option<Charter>>,
     /// Who has said that this node was removed.
     pub expelled: Mutex<Option<String>>,
+    /// Set once it has taken up its queries. Until then it would call them unknown.
+    pub started: SetOnce<()>,
     head: Option<Head>,
     /// The entity's, which only its first node has.
     key: Option<EntityKey>,
@@ -196,6 +198,7 @@ impl Node {
             quotas: Default::default(),
             charter: Mutex::default(),
             expelled: Mutex::default(),
+            started: SetOnce::new(),
             key: identity.key,
             id,
             name,
@@ -243,6 +246,7 @@ impl Node {
             allocation::start(node).await?;
             queries::resume(node)?;
         }
+        drop(node.started.set(()));
         Ok(())
     }
 }

@@ -91,6 +91,7 @@ pub(crate) async fn answer(
             }
         }
     }
+    node.started.wait().await;
     let mut request = Request::builder().method(method.as_str()).uri(target);
     if let Some(kind) = kind {
         request = request.header(header::CONTENT_TYPE, kind);

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use freshet_federation::internal::ShelfRequest;
 use freshet_store::checkpoint::is_obsolete;
 use futures::TryStreamExt;
+use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use std::collections::HashMap;
@@ -34,7 +35,11 @@ pub(super) fn open(url: &str) -> Result<(Box<dyn ObjectStore>, Path)> {
         let key = key.to_str().filter(|key| key.starts_with("AWS_"))?;
         Some((key.to_ascii_lowercase(), value.into_string().ok()?))
     });
-    Ok(object_store::parse_url_opts(&url.parse::<url::Url>()?, settings)?)
+    let url = url.parse::<url::Url>()?;
+    let (store, root) = object_store::parse_url_opts(&url, settings)?;
+    // Files are not synced unless that is asked for.
+    let synced = || Box::new(LocalFileSystem::new().with_fsync(true));
+    Ok((if url.scheme() == "file" { synced() } else { store }, root))
 }
 
 pub(super) fn of(node: &Node, url: &str) -> Result<Bucket> {
