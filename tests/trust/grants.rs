@@ -3,6 +3,7 @@
 use super::actor::Actor;
 use crate::nodes::{Member, eventually};
 use crate::queries::with;
+use freshet_allocation::protocol::Opening;
 use freshet_federation::frames::{Feed, FeedRequest, Request};
 use freshet_federation::interest::Interest;
 use serde_json::json;
@@ -91,6 +92,19 @@ fn neither_a_tree_nor_the_allocator_sends_rows_to_one_that_may_not_read_them() {
     assert_eq!(e.rows_received(), 0);
 }
 
+#[test]
+fn the_owner_gives_no_sample_of_a_restricted_stream() {
+    let a = owner(&[]);
+    a.sql("CREATE TABLE open (who STRING, salary BIGINT)", &[]).success();
+    ["pay", "open"].iter().for_each(|it| drop(a.publish(it, "ann,10\n", &[]).success()));
+    let b = Actor::new(&a.admit("b", &[]), &a);
+    let gives_sample = |name| {
+        let mut link = b.ask(&Request::Allocate).unwrap();
+        b.send(&link, &Opening::Sample(b.directory.stream_named(name).unwrap().id));
+        b.receive::<()>(&mut link).is_some()
+    };
+    assert_eq!(["open", "pay"].map(gives_sample), [true, false]);
+}
 #[test]
 fn the_owner_refuses_a_feed_beyond_a_grant_whatever_the_asker_believes() {
     let a = owner(&[]);

@@ -2,6 +2,7 @@
 
 use super::actor::{Actor, directory_of};
 use super::owner;
+use crate::nodes::Member;
 use freshet_federation::frames::{FeedRequest, Gossip, Request};
 use freshet_federation::internal::{HttpRequest, Internal, ShelfRequest};
 use freshet_federation::{Admission, Enrolment, EntityId, Fact, Lead, Presence, Registration};
@@ -92,6 +93,23 @@ fn gossip_beyond_its_authors_rights_changes_nothing() {
     assert_eq!((after.members(), after.streams()), (before.members(), before.streams()));
 }
 
+#[test]
+fn strangers_together_hold_few_links_and_do_not_crowd_out_members() {
+    let a = owner(&["net.timeout=2m"]);
+    let member = Actor::new(&a.admit("b", &[]), &a);
+    let strangers = ["x", "y"].map(|name| {
+        let stranger = Member::outsider(name);
+        stranger.run(&["init", "--name", name]).success();
+        Actor::new(&stranger, &a)
+    });
+    let mut held = Vec::new();
+    for stranger in strangers.iter().cycle().take(400) {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        held.extend(stranger.try_greeting());
+    }
+    assert_eq!(held.len(), 256);
+    assert!(member.ask(&Request::Gossip).is_ok());
+}
 #[test]
 fn links_beyond_a_peers_rate_are_dropped_and_others_are_served() {
     let a = owner(&["net.requests=5"]);

@@ -72,12 +72,7 @@ pub fn measure(&Args { seconds }: &Args, freshet: &Path) -> Result<Figures> {
         running.push_back(ask(&nodes, queries as usize)?);
         match running.pop_front_if(|_| queries as usize >= AT_ONCE) {
             Some(Asked::Detached(node, name)) => drop(nodes.run(node, &["cancel", &name])?),
-            Some(Asked::Attached(mut client)) => {
-                if client.0.try_wait()?.is_none() {
-                    client.signal(libc::SIGINT);
-                    client.0.wait()?;
-                }
-            }
+            Some(Asked::Attached(client)) => interrupt(client)?,
             None => {}
         }
         for (node, samples) in NODES.iter().zip(&mut samples) {
@@ -97,6 +92,13 @@ pub fn measure(&Args { seconds }: &Args, freshet: &Path) -> Result<Figures> {
     Ok(Figures { seconds, queries, nodes: nodes.collect() })
 }
 
+fn interrupt(mut client: Running) -> Result<()> {
+    if client.0.try_wait()?.is_none() {
+        client.signal(libc::SIGINT);
+        client.0.wait()?;
+    }
+    Ok(())
+}
 /// The counts of nodes, queries and ways have no common factor, so every combination comes up.
 fn ask(nodes: &Federation, number: usize) -> Result<Asked> {
     let (node, name) = (NODES[number % NODES.len()], format!("q{number}"));

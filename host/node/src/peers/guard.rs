@@ -46,10 +46,12 @@ impl Bucket {
     }
 }
 
+/// For new links, and for open ones.
+type Allowance = (Bucket, Arc<Semaphore>);
 #[derive(Default)]
 pub(crate) struct Guard {
     /// `None` stands for all strangers.
-    allowances: Mutex<HashMap<Option<NodeId>, (Bucket, Arc<Semaphore>)>>,
+    allowances: Mutex<HashMap<Option<NodeId>, Allowance>>,
     known: Mutex<HashSet<NodeId>>,
 }
 

@@ -18,8 +18,10 @@ pub struct Store(Mutex<State>);
 struct State {
     parts: BTreeMap<Name, Bytes>,
     /// Each with what is to be put, if it is no `get`.
-    requests: Vec<(Name, Option<Bytes>, oneshot::Sender<Result<Bytes, String>>)>,
+    requests: Vec<(Name, Option<Bytes>, Reply)>,
 }
+
+type Reply = oneshot::Sender<Result<Bytes, String>>;
 
 impl Store {
     fn state(&self) -> MutexGuard<'_, State> {

@@ -95,7 +95,9 @@ impl Coordinator {
         if self.rounds.is_gathering() {
             self.cue(Cueing::Abandon);
         }
-        self.rounds.open.take().map(|open| open.waiter.send(Err(reason.into())));
+        if let Some(open) = self.rounds.open.take() {
+            drop(open.waiter.send(Err(reason.into())));
+        }
     }
 
     pub(super) fn note_share(&mut self, round: Round, task: TaskId, share: Share) {
