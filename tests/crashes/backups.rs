@@ -2,6 +2,7 @@
 
 use crate::nodes::{Member, eventually};
 use crate::queries::{ALL, numbers, with};
+use crate::support::{finish, freshet};
 
 #[test]
 fn a_backup_under_load_comes_back_whole_and_peers_see_the_break() {
@@ -16,6 +17,9 @@ fn a_backup_under_load_comes_back_whole_and_peers_see_the_break() {
     let copy = scratch.path().join("copy").to_str().unwrap().to_owned();
     a.run(&["backup", &copy]).says("in 1 stream(s)").success();
     a.run(&["backup", &copy]).fails("not empty");
+    for command in [&["node"][..], &["init", "--name", "x"]] {
+        finish(freshet().args(command).args(["--dir", &copy])).fails("freshet restore");
+    }
     publisher.end().success();
     a.publish("t", "8000\n", &[]).success();
     b.await_read("before", 8001);

@@ -47,6 +47,7 @@ fn an_entity_reads_the_columns_that_it_is_granted_and_no_others() {
     assert_eq!(read("SELECT salary FROM pay", "b").success(), "salary\n10\n");
     read("SELECT who FROM pay", "b").fails("`who`");
 
+    a.sql("GRANT ALL ON pay TO b", &[]).fails("ALL is not supported");
     a.sql("GRANT SELECT (wage) ON pay TO b", &[]).fails("column `wage`");
     a.sql("GRANT SELECT ON pay TO nobody", &[]).fails("entity `nobody`");
     a.sql("CREATE TABLE open (n INT); REVOKE SELECT ON open FROM b", &[]).fails("'granted'");

@@ -9,7 +9,7 @@ use freshet_store::log::Snapshot;
 use std::path::Path;
 
 /// In place of a node's `directory`, so that no node starts in a backup. It is written last.
-const BACKUP: &str = "backup";
+pub(crate) const BACKUP: &str = "backup";
 /// A stream may be dropped, or a function replaced, while it is being copied.
 const ATTEMPTS: usize = 3;
 

@@ -1,5 +1,6 @@
 //! A member's folder: how it is made, and what it holds.
 
+use crate::backup::BACKUP;
 use crate::{now, peers, random, visitor};
 use anyhow::{Context, Result, bail, ensure};
 use base64::Engine;
@@ -39,6 +40,15 @@ const PAUSE: Duration = Duration::from_millis(20);
 const TIME_TO_LOCK: Duration = Duration::from_millis(500);
 const TIME_TO_START: Duration = Duration::from_secs(30);
 
+/// A new node there would overwrite its key.
+fn refuse_backup(path: &Path) -> Result<()> {
+    ensure!(
+        !path.join(BACKUP).is_file() || path.join(DIRECTORY).exists(),
+        "{0}: this is a backup\n  fix: make a node's folder of it with `freshet restore {0} --dir NEW`",
+        path.display()
+    );
+    Ok(())
+}
 /// Who a node is.
 pub(crate) struct Identity {
     pub entity: EntityId,
@@ -71,6 +81,7 @@ impl Home {
 
     /// A folder that [`Self::init`] or [`Self::join`] made.
     pub fn open(path: &Path) -> Result<Self> {
+        refuse_backup(path)?;
         if !path.join(DIRECTORY).try_exists().with_context(|| path.display().to_string())? {
             let path = path.display();
             bail!(
@@ -94,6 +105,7 @@ impl Home {
         enter: impl FnOnce(&Identity) -> Result<Directory>,
     ) -> Result<Self> {
         check_name(name)?;
+        refuse_backup(path)?;
         if Self::open(path).is_ok() {
             bail!(
                 "{}: this is a node's folder already\n  fix: choose another --dir",

@@ -8,6 +8,7 @@ use crate::error::Result;
 impl Parser<'_> {
     pub(super) fn grant(&mut self, revokes: bool) -> Result<Statement> {
         let mut grant = Grant { revokes, ..Grant::default() };
+        self.refuse(&[("ALL", "name SELECT for an entity, or INSERT and ALTER for a client")])?;
         self.list(|parser| {
             match parser.expect_any("a privilege", &["SELECT", "INSERT", "ALTER"])? {
                 "SELECT" if parser.sees("(") => {
