@@ -11,9 +11,9 @@ use freshet_federation::{
 use freshet_model::{Plan, names};
 use freshet_sql::Grant;
 
-/// Each stream of a plan, with the stored columns that are sent for it.
-pub(crate) fn reads(plan: &Plan, streams: &[StreamId]) -> Vec<(StreamId, Vec<usize>)> {
-    streams.iter().copied().zip(Interest::of_plan(plan).iter().map(Interest::columns)).collect()
+/// Each stream, with the stored columns that are sent for the interest in it.
+pub(crate) fn reads(interests: &[Interest], streams: &[StreamId]) -> Vec<(StreamId, Vec<usize>)> {
+    streams.iter().copied().zip(interests.iter().map(Interest::columns)).collect()
 }
 
 fn check(
@@ -46,7 +46,7 @@ pub(crate) async fn await_plan(
     if streams.iter().all(|&it| directory.stream(it).is_some() && !directory.is_restricted(it)) {
         return Ok(());
     }
-    await_reads(node, entity, &reads(plan, streams)).await
+    await_reads(node, entity, &reads(&Interest::of_plan(plan), streams)).await
 }
 
 /// Waits until this entity or the other may no longer read so much.
@@ -95,7 +95,7 @@ pub(crate) fn hosts(
     allowed: Option<Vec<EntityId>>,
 ) -> Option<Vec<EntityId>> {
     match streams.iter().any(|&stream| known.is_restricted(stream)) {
-        true => readers(known, &reads(plan, streams), allowed),
+        true => readers(known, &reads(&Interest::of_plan(plan), streams), allowed),
         false => allowed,
     }
 }

@@ -184,7 +184,7 @@ pub struct CatalogStatus {
     pub columns: Vec<String>,
     /// Whether only those with a grant may read it.
     pub restricted: bool,
-    /// Each as in `SELECT (price) TO b`. Those of clients are known only to their entity.
+    /// Each as in `SELECT (price) TO b`.
     pub grants: Vec<String>,
 }
 

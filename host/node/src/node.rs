@@ -78,6 +78,11 @@ impl Node {
         self.head.as_ref().context("this node is a processor, and only its entity's head does that")
     }
 
+    /// Whether it is its entity's first node, which holds the key and the logs.
+    pub fn is_first(&self) -> bool {
+        self.key.is_some()
+    }
+
     pub fn key(&self) -> Result<&EntityKey> {
         self.key.as_ref().ok_or_else(|| Absent(self.first_name()).into())
     }
@@ -91,6 +96,7 @@ impl Node {
         let directory = self.directory();
         self.key.is_none() && directory.member(self.id).is_some_and(|it| it.head != self.head_name)
     }
+
     /// The names of the entity's processors, the head first.
     pub fn processors(&self) -> Vec<String> {
         let directory = self.directory();

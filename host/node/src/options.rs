@@ -50,7 +50,7 @@ pub struct Options {
     given: Vec<(String, String)>,
     pub(crate) limits: Limits,
     pub(crate) checkpoints: vault::Options,
-    /// `net.timeout`: how long a peer may be silent before the queries that need it fail. Less
+    /// `net.timeout`: how long a peer may be silent before it is taken to be down. Less
     /// notices a loss sooner, and mistakes more pauses for one.
     pub(crate) patience: Duration,
     /// `log.retention` and `log.max-age`: what is kept of each stream, which is how far a reader

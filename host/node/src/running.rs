@@ -37,6 +37,14 @@ impl Life {
         Ok(Self { runtime: Some(runtime), node, port })
     }
 
+    /// A processor that has been removed ends. A first node goes on, and says so in `status`.
+    fn check_membership(&self) -> Result<()> {
+        match lock(&self.node.expelled).clone() {
+            Some(why) if !self.node.is_first() => bail!(why),
+            _ => Ok(()),
+        }
+    }
+
     fn leave(&self) -> Result<()> {
         let Some(runtime) = &self.runtime else { return Ok(()) };
         let handed_over = runtime.block_on(queries::leave(&self.node));
@@ -80,11 +88,8 @@ impl RunningNode {
         loop {
             let life = Life::begin(home, &options)?;
             options.http = life.port.bound.to_string();
-            if let Some(why) =
-                crate::lock(&life.node.expelled).clone().filter(|_| life.node.key().is_err())
-            {
-                bail!(why);
-            } else if !life.node.is_outdated() {
+            life.check_membership()?;
+            if !life.node.is_outdated() {
                 home.announce(&life.port.local_url)?;
                 return Ok(Self { life, options, failed_key, lock });
             }
@@ -95,9 +100,7 @@ impl RunningNode {
     /// this several times a second. An error is the end of the node.
     pub fn keep_current(self) -> Result<Self> {
         let (node, home) = (&self.life.node, self.life.node.home.clone());
-        if let Some(why) = lock(&node.expelled).clone().filter(|_| node.key().is_err()) {
-            bail!(why);
-        }
+        self.life.check_membership()?;
         let has_new_key = home.next_key_since().is_some_and(|it| Some(it) != self.failed_key);
         if !has_new_key && !node.is_outdated() {
             return Ok(self);
@@ -120,7 +123,7 @@ impl RunningNode {
 
     /// Its own name, unless it is its entity's first node.
     pub fn processor(&self) -> Option<&str> {
-        self.life.node.key().is_err().then_some(&self.life.node.name)
+        (!self.life.node.is_first()).then_some(&self.life.node.name)
     }
 
     /// Its HTTP port, as `http://HOST:PORT`, or with `https`.

@@ -9,7 +9,7 @@ use crate::visitor::Visitor;
 use anyhow::Result;
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{StatusCode, header};
+use axum::http::StatusCode;
 use axum::response::Response;
 use freshet_federation::frames;
 use std::sync::Arc;
@@ -26,7 +26,7 @@ pub(super) struct Bridge {
 
 struct Span {
     visitor: Visitor,
-    authorization: blake3::Hash,
+    token: String,
     /// Whether the last request got through.
     is_sound: AtomicBool,
 }
@@ -37,8 +37,7 @@ impl Bridge {
         let token = blake3::Hash::from(random::<32>()).to_string();
         let url = runtime.block_on(async {
             let visitor = Visitor::start(home, &home.identity()?.node_seed).await?;
-            let authorization = blake3::hash(format!("Bearer {token}").as_bytes());
-            let span = Arc::new(Span { visitor, authorization, is_sound: false.into() });
+            let span = Arc::new(Span { visitor, token: token.clone(), is_sound: false.into() });
             let listener = TcpListener::bind("127.0.0.1:0").await?;
             let url = format!("http://{}", listener.local_addr()?);
             let app = Router::new().fallback(async move |request| span.cross(request).await);
@@ -51,8 +50,7 @@ impl Bridge {
 
 impl Span {
     async fn cross(&self, request: Request) -> Response {
-        let given = request.headers().get(header::AUTHORIZATION);
-        if given.is_none_or(|given| blake3::hash(given.as_bytes()) != self.authorization) {
+        if !http::bears(&request, &self.token) {
             return problem(StatusCode::UNAUTHORIZED, "this port is one command's own".into());
         }
         let crossing = async {

@@ -76,13 +76,16 @@ pub(crate) async fn serve(node: Arc<Node>, port: TcpListener) -> Result<Port> {
     Ok(Port { bound, url, local_url })
 }
 
-/// The token is read each time, so that a new one counts at once.
-async fn authorize(State(home): State<crate::Home>, request: Request, next: Next) -> Response {
-    let expected =
-        home.token().ok().map(|token| blake3::hash(format!("Bearer {token}").as_bytes()));
+pub(crate) fn bears(request: &Request, token: &str) -> bool {
+    let expected = blake3::hash(format!("Bearer {token}").as_bytes());
     let given = request.headers().get(header::AUTHORIZATION);
     // Hashes are compared in constant time.
-    if given.is_some_and(|given| Some(blake3::hash(given.as_bytes())) == expected) {
+    given.is_some_and(|given| blake3::hash(given.as_bytes()) == expected)
+}
+
+/// The token is read each time, so that a new one counts at once.
+async fn authorize(State(home): State<crate::Home>, request: Request, next: Next) -> Response {
+    if home.token().is_ok_and(|token| bears(&request, &token)) {
         return next.run(request).await;
     }
     let error = "the token is missing or wrong\n  \

@@ -239,7 +239,7 @@ fn find_query(
         None => asked.named(name),
     };
     let query = match found {
-        Err(_) if node.key().is_err() => bail!(Absent(node.first_name())),
+        Err(_) if !node.is_first() => bail!(Absent(node.first_name())),
         found => found?,
     };
     ensure!(

@@ -145,7 +145,7 @@ async fn serve(node: &Arc<Node>, caller: Caller, request: Request, link: Link) -
         Request::Queries if between_heads => queries::serve(node, caller.entity, link).await,
         Request::Coordinate if between_heads => coordinator::serve(node, caller, link).await,
         Request::Allocate if between_heads => allocation::serve(node, caller, link).await,
-        Request::Ledger if between_heads && caller.is_first && node.key().is_ok() => {
+        Request::Ledger if between_heads && caller.is_first && node.is_first() => {
             ledger::serve(node, caller, link).await
         }
         Request::Function(hash) if between_heads => {

@@ -39,7 +39,7 @@ impl Liveness {
             || node.directory().member(member).is_some_and(|it| it.administrator);
         if let Some(why) = outcome
             .err()
-            .filter(|why| why.is::<super::Removed>() && node.key().is_ok() && is_administrator())
+            .filter(|why| why.is::<super::Removed>() && node.is_first() && is_administrator())
         {
             let by = node.name_of(member);
             *lock(&node.expelled) = Some(format!("entity `{by}` refuses this node: {why}"));

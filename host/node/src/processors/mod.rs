@@ -67,7 +67,7 @@ pub(crate) async fn serve(
         Internal::Shelf(shelf, request) => {
             vault::serve(node, &caller, (shelf, request), link).await
         }
-        Internal::Adopt if node.key().is_ok() => queries::adopt(node, &name, link).await,
+        Internal::Adopt if node.is_first() => queries::adopt(node, &name, link).await,
         _ => refuse(&link, anyhow!("processor `{name}` may not ask that of this node")).await,
     }
 }
@@ -77,7 +77,7 @@ async fn welcome(node: &Node, name: &str, addresses: Vec<String>) -> Result<()> 
     if !node.is_head() {
         return mesh::open_up(node, name).await;
     }
-    if node.key().is_ok() {
+    if node.is_first() {
         certify(node, name, addresses)?;
     }
     mesh::open_up(node, name).await?;

@@ -31,7 +31,7 @@ pub(crate) fn claim(node: &Node, key: &EntityKey, directory: &Directory) -> Reco
 }
 
 pub(super) fn start(node: &Arc<Node>) {
-    if node.key().is_ok() {
+    if node.is_first() {
         peers::spawn_logged(keep_the_lead(node.clone()));
     } else if !node.is_head() {
         peers::spawn_logged(stand_by(node.clone()));
@@ -90,7 +90,7 @@ pub(crate) async fn meet(node: &Node, name: &str) -> Result<()> {
 
 /// A processor believes only its own entity's word that it has been removed.
 pub(super) fn note_refusal(node: &Node, by: &str, why: &anyhow::Error) {
-    if why.is::<Removed>() && node.key().is_err() {
+    if why.is::<Removed>() && !node.is_first() {
         *lock(&node.expelled) = Some(format!("`{by}` refuses this processor: {why}"));
     }
 }

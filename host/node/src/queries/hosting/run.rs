@@ -137,7 +137,9 @@ impl Run {
         }
         let ticket = allocation::admit(node, &plan, &streams).await?;
         let (sluice, mut intakes) = (Sluice::new(node, &points), Vec::new());
-        for (index, wanted) in plan.sources.iter().zip(Interest::of_plan(&plan)).enumerate() {
+        let interests = Interest::of_plan(&plan);
+        let reads = access::reads(&interests, &streams);
+        for (index, wanted) in plan.sources.iter().zip(interests).enumerate() {
             let (gate, pace) = (&sluice.gates[index], Pace::of(&plan));
             intakes.push(Intake::open(node, wanted, from[index], gate, pace).await?);
         }
@@ -147,7 +149,7 @@ impl Run {
             None => None,
         };
         let past = Past::new(node, &plan, &origins)?;
-        let (reads, plan_hash) = (access::reads(&plan, &streams), blake3::hash(text.as_bytes()));
+
         let spec = QuerySpec { name: name.clone(), sql, plan, offsets: offsets.clone() };
         let (entity, streams) =
             (head.entity.clone(), intakes.iter().map(Intake::reference).collect());
@@ -179,7 +181,8 @@ impl Run {
         let is_wanted = is_worth_it && is_possible && node.options.checkpoints.interval.is_some();
         let checkpoints = is_wanted.then(|| {
             let (sender, taken) = mpsc::channel(1);
-            let waiting = Some((Checkpointer::new(node, &query, plan_hash.into()), sender));
+            let plan_hash = blake3::hash(text.as_bytes()).into();
+            let waiting = Some((Checkpointer::new(node, &query, plan_hash), sender));
             Box::new(Checkpoints { waiting, taken, early: None, is_failing: false })
         });
         let feed = |(intake, input): (Intake, _)| intake.feed(node.clone(), input);
@@ -306,6 +309,7 @@ impl Run {
         }
         is_failing && self.milestones.is_wanted || self.milestones.is_holding()
     }
+
     fn mark(&self, line: &Line, milestone: Option<Milestone>) {
         let progress = lock(&self.query.travelled).mark();
         line.session.mark(line.number, Mark { progress, milestone });
