@@ -10,7 +10,9 @@ use std::process::Command;
 
 fn send(address: &str, token: &str) -> String {
     let mut socket = TcpStream::connect(address).unwrap();
-    write!(socket, "GET /v1/status HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n").unwrap();
+    // In one write, since a TLS port hangs up at the first bytes.
+    let request = format!("GET /v1/status HTTP/1.0\r\nAuthorization: Bearer {token}\r\n\r\n");
+    socket.write_all(request.as_bytes()).unwrap();
     let mut answer = Vec::new();
     // A TLS port may reset the connection.
     drop(socket.read_to_end(&mut answer));
