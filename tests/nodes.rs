@@ -58,6 +58,7 @@ impl Process {
         });
         watch
     }
+
     pub fn write(&mut self, text: &str) {
         // A command that fails may do so before it reads.
         let _ = self.child.stdin.as_mut().unwrap().write_all(text.as_bytes());
@@ -143,10 +144,16 @@ impl Member {
         founder
     }
 
+    /// Makes the folder of one that it invites with these flags, and starts no node.
+    pub fn admit(&self, name: &'static str, flags: &[&str]) -> Self {
+        let member = Self::outsider(name);
+        member.join(&self.invite(flags)).success();
+        member
+    }
+
     /// Invites an entity, and starts its node.
     pub fn enrol(&self, name: &'static str, flags: &[&str]) -> Self {
-        let mut member = Self::outsider(name);
-        member.join(&self.invite(&[])).success();
+        let mut member = self.admit(name, &[]);
         member.start(flags);
         member
     }
@@ -158,8 +165,7 @@ impl Member {
 
     /// Invites a processor of this entity, and starts its node.
     pub fn employ(&self, name: &'static str, flags: &[&str]) -> Self {
-        let mut processor = Self::outsider(name);
-        processor.join(&self.invite(&["--as", "processor"])).success();
+        let mut processor = self.admit(name, &["--as", "processor"]);
         processor.start(flags);
         processor
     }

@@ -9,24 +9,14 @@ mod logs;
 mod simulated;
 
 use crate::nodes::{Member, eventually};
-use crate::queries::{NUMBERS, numbers, with};
+use crate::processors::{CENSUS, census_of};
+use crate::queries::{numbers, owner};
 use serde_json::Value;
 use std::ops::Range;
 use std::path::PathBuf;
 
-/// It holds state for every row, so any row lost or repeated changes its result.
-const CENSUS: &str = "SELECT COUNT(*) AS keys, SUM(n) AS total, MAX(seen) AS most \
-                      FROM (SELECT n, COUNT(*) AS seen FROM t GROUP BY n)";
-
 /// Checkpoints come often, and the log is too short for a replay from its start.
 const NO_REPLAY: &[&str] = &["checkpoint.interval=100ms", "log.retention=64kB"];
-
-/// Entity `a`, which owns `t`.
-fn owner(options: &[&str]) -> Member {
-    let owner = Member::founder("a", &with(options));
-    owner.sql(NUMBERS, &[]).success();
-    owner
-}
 
 impl Member {
     fn log_of_stream(&self) -> Value {
@@ -70,6 +60,6 @@ impl Member {
     #[track_caller]
     fn assert_census(&self, rows: u64) {
         let table = self.run(&["attach", "q", "--format", "csv", "--emit", "final"]).success();
-        assert_eq!(table, format!("keys,total,most\n{rows},{},1\n", rows * (rows - 1) / 2));
+        assert_eq!(table, census_of(rows));
     }
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 const NUMBERS: &str = "CREATE TABLE t (n BIGINT, note STRING)";
 /// It holds state for every row, so any row lost or repeated changes its result.
-const CENSUS: &str = "SELECT COUNT(*) AS keys, SUM(n) AS total, MAX(seen) AS most \
+pub const CENSUS: &str = "SELECT COUNT(*) AS keys, SUM(n) AS total, MAX(seen) AS most \
                       FROM (SELECT n, COUNT(*) AS seen FROM t GROUP BY n)";
 
 /// The flags for a node on TCP, with these options.
@@ -31,7 +31,7 @@ fn numbers(range: Range<u64>) -> String {
     range.map(|n| format!("{n},x\n")).collect()
 }
 
-fn census_of(rows: u64) -> String {
+pub fn census_of(rows: u64) -> String {
     format!("keys,total,most\n{rows},{},1\n", rows * (rows - 1) / 2)
 }
 

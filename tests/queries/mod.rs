@@ -21,10 +21,16 @@ pub fn with<'a>(options: &[&'a str]) -> Vec<&'a str> {
     TCP.iter().copied().chain(options.flat_map(|option| ["--set", option])).collect()
 }
 
+/// Entity `a`, which owns `t`.
+pub fn owner(options: &[&str]) -> Member {
+    let owner = Member::founder("a", &with(options));
+    owner.sql(NUMBERS, &[]).success();
+    owner
+}
+
 /// Entities `a`, `b` and `c` with these options, of which `a` owns `t`.
 fn three(options: [&[&str]; 3]) -> [Member; 3] {
-    let a = Member::founder("a", &with(options[0]));
-    a.sql(NUMBERS, &[]).success();
+    let a = owner(options[0]);
     let (b, c) = (a.enrol("b", &with(options[1])), a.enrol("c", &with(options[2])));
     [a, b, c]
 }

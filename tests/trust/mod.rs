@@ -9,23 +9,9 @@ mod roles;
 mod secrets;
 
 use crate::nodes::Member;
-use crate::queries::{NUMBERS, with};
-
-/// Entity `a`, which owns `t`.
-fn owner(options: &[&str]) -> Member {
-    let owner = Member::founder("a", &with(options));
-    owner.sql(NUMBERS, &[]).success();
-    owner
-}
+use crate::queries::owner;
 
 impl Member {
-    /// Makes the folder of one that it invites with these flags, and starts no node.
-    fn admit(&self, name: &'static str, flags: &[&str]) -> Self {
-        let member = Self::outsider(name);
-        member.join(&self.invite(flags)).success();
-        member
-    }
-
     fn client(&self, name: &'static str) -> Self {
         self.admit(name, &["--as", "client"])
     }
