@@ -96,8 +96,11 @@ fn stream_log() {
     let read =
         |from| LogReader::new(scratch.path(), &schema, &[0, 1, 2, 3, 4], from).read().unwrap();
     let receipt = Receipt { publisher: [4; 16], rows: 5 };
-    open().append(&segment, &[receipt], 99).unwrap();
-    golden("log-2.bin", &fs::read(&file).unwrap());
+    open().append_from(&segment, b"position", 99).unwrap();
+    golden("log-3.bin", &fs::read(&file).unwrap());
+    assert_eq!((read(0).segment, open().position()), (segment.clone(), &b"position"[..]));
+
+    fs::copy(repository().join("tests/golden/log-2.bin"), &file).unwrap();
     assert_eq!(
         (read(0).segment, read(0).stored_at, open().rows_of(&[4; 16])),
         (segment.clone(), 99, 5)

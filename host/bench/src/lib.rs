@@ -1,7 +1,8 @@
-//! The benchmarks of `freshet bench`. Each times the command from outside, as a child process,
-//! apart from the matching of interests and the engine's wrapper, which are timed in this one.
+//! The benchmarks of `freshet bench`. Most time the command from outside, as a child process.
+//! Interests, allocation, the engine's wrapper and users' functions are also timed in this one.
 
 mod allocation;
+mod connectors;
 mod engines;
 mod entity;
 mod events;
@@ -45,26 +46,40 @@ pub struct Args {
 #[derive(clap::Subcommand, Debug)]
 enum Benchmark {
     /// Time the Nexmark queries on generated events, beside Flink and DuckDB if asked
+    #[command(after_help = "Example:\n  freshet bench nexmark --queries 2,5 --peers flink")]
     Nexmark(nexmark::Args),
     /// Measure the delay of a filter on a steady stream of rows
+    #[command(after_help = "Example:\n  freshet bench latency --json latency.json")]
     Latency(latency::Args),
     /// Time the first and second run of a small query
+    #[command(after_help = "Example:\n  freshet bench startup")]
     Startup(startup::Args),
     /// Measure the peak memory of a filter over a large file
+    #[command(after_help = "Example:\n  freshet bench memory")]
     Memory(memory::Args),
     /// Measure placement, moves and filter ordering on an entity of several processes
+    #[command(after_help = "Example:\n  freshet bench entity --smoke")]
     Entity(entity::Args),
     /// Measure relaying, the matching of interests, and the bytes that reach a leaf
+    #[command(after_help = "Example:\n  freshet bench overlay --smoke")]
     Overlay(overlay::Args),
     /// Measure how queries are given to entities, and what many of them cost
+    #[command(after_help = "Example:\n  freshet bench allocation --only alerts")]
     Allocation(allocation::Args),
     /// Time six queries on each engine, and measure what an engine's adapter costs
+    #[command(after_help = "Example:\n  freshet bench engines --smoke")]
     Engines(engines::Args),
     /// Time users' functions in each language, beside the same code built natively
+    #[command(after_help = "Example:\n  freshet bench operators --smoke")]
     Operators(operators::Args),
     /// Kill, freeze and cut off real nodes under load, and measure checkpoints and recovery
+    #[command(after_help = "Example:\n  freshet bench faults --only state")]
     Faults(faults::Args),
+    /// Time the Kafka and NATS sources, beside clients that only receive the messages
+    #[command(after_help = "Example:\n  freshet bench connectors --only kafka")]
+    Connectors(connectors::Args),
     /// Start and stop queries for a long time, and watch the nodes' memory and open files
+    #[command(after_help = "Example:\n  freshet bench soak --seconds 60")]
     Soak(soak::Args),
 }
 
@@ -83,6 +98,7 @@ pub fn run(args: Args, freshet: &Path) -> Result<()> {
             operators::measure(&args, freshet)?.map_or(Ok(()), |figures| publish(&figures, json))
         }
         Benchmark::Faults(args) => publish(&faults::measure(&args, freshet)?, json),
+        Benchmark::Connectors(args) => publish(&connectors::measure(&args, freshet)?, json),
         Benchmark::Soak(args) => publish(&soak::measure(&args, freshet)?, json),
         Benchmark::Overlay(args) => publish(&overlay::measure(&args, freshet)?, json),
     }

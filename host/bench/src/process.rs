@@ -47,13 +47,13 @@ impl Drop for Running {
     }
 }
 
-/// What a `freshet` command prints. It is an error if it fails.
+/// What a command prints. It is an error if it fails.
 pub fn output(command: &mut Command) -> Result<String> {
     let program = Path::new(command.get_program()).display().to_string();
     let output = command.output().with_context(|| format!("{program}: cannot start it"))?;
     let name = command.get_args().next().unwrap_or_default().display();
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "`freshet {name}` failed: {}", complaint.trim());
+    ensure!(output.status.success(), "`{program} {name}` failed: {}", complaint.trim());
     Ok(String::from_utf8(output.stdout)?.trim().into())
 }
 

@@ -20,6 +20,11 @@ pub struct ScriptArgs {
 }
 
 impl ScriptArgs {
+    /// What was given for the file, if there is no such file and it could be a query's name.
+    pub fn as_name(&self) -> Option<&str> {
+        let name = self.file.as_ref().filter(|file| !file.is_file())?.to_str()?;
+        (!name.contains('/') && !name.to_lowercase().ends_with(".sql")).then_some(name)
+    }
     /// The parsed script, if one was given.
     pub fn parse(&self) -> Result<Option<Script>> {
         let (origin, text) = match (&self.file, &self.sql) {

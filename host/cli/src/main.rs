@@ -4,9 +4,11 @@ mod arguments;
 mod commands;
 mod local;
 mod outcome;
+mod prompt;
 mod remote;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::node::LogFormat;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -42,6 +44,8 @@ enum Command {
     Status(commands::status::Args),
     Ledger(commands::ledger::Args),
     Token(commands::token::Args),
+    Console(commands::console::Args),
+    Secret(commands::secret::Args),
     Members(commands::members::Args),
     Remove(commands::remove::Args),
     Rotate(commands::rotate::Args),
@@ -50,21 +54,23 @@ enum Command {
     Operator(commands::operator::Args),
     Engine(commands::engine::Args),
     Sim(commands::sim::Args),
+    Completions(commands::completions::Args),
     #[command(hide = true)]
     CompileComponent(commands::compile::Args),
     /// Measure speed, delay and memory, beside peers
+    #[command(after_help = "Example:\n  freshet bench nexmark --peers flink")]
     Bench(freshet_bench::Args),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     freshet_entity::compile_in(commands::compile::child);
-    start_logging(match cli.command {
-        Command::Node(_) => LevelFilter::INFO,
+    match &cli.command {
+        Command::Node(args) => start_logging(LevelFilter::INFO, args.log == LogFormat::Json),
         // Its nodes would report each other's going.
-        Command::Demo(_) => LevelFilter::ERROR,
-        _ => LevelFilter::WARN,
-    });
+        Command::Demo(_) => start_logging(LevelFilter::ERROR, false),
+        _ => start_logging(LevelFilter::WARN, false),
+    }
     outcome::exit_code(match cli.command {
         Command::Demo(args) => commands::demo::run(args),
         Command::Run(args) => commands::run::run(args),
@@ -83,6 +89,9 @@ fn main() -> ExitCode {
         Command::Status(args) => commands::status::run(args),
         Command::Ledger(args) => commands::ledger::run(args),
         Command::Token(args) => commands::token::run(args),
+        Command::Console(args) => commands::console::run(args),
+        Command::Secret(args) => commands::secret::run(args),
+        Command::Completions(args) => commands::completions::run(args, Cli::command()),
         Command::Members(args) => commands::members::run(args),
         Command::Remove(args) => commands::remove::run(args),
         Command::Rotate(args) => commands::rotate::run(args),
@@ -99,13 +108,17 @@ fn main() -> ExitCode {
 }
 
 /// Logs go to standard error. `FRESHET_LOG` sets the level, and then libraries are heard as well.
-fn start_logging(usual: LevelFilter) {
+fn start_logging(usual: LevelFilter, as_json: bool) {
     let levels =
         match std::env::var("FRESHET_LOG").ok().and_then(|it| it.parse::<LevelFilter>().ok()) {
             Some(level) => Targets::new().with_default(level),
             None => Targets::new().with_target("freshet", usual),
         };
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
-    let lines = lines.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(levels).init();
+    let (lines, logs) =
+        (lines.log_internal_errors(false), tracing_subscriber::registry().with(levels));
+    match as_json {
+        true => logs.with(lines.json().flatten_event(true)).init(),
+        false => logs.with(lines.with_ansi(std::io::stderr().is_terminal())).init(),
+    }
 }

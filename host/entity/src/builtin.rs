@@ -1,8 +1,9 @@
 //! The components that ship inside the binary. Each is loaded once, when it is first needed.
 
-use freshet_model::plan::{Operator, OperatorConfig, OverCall};
-use freshet_model::{Expr, ExprKind, Function, Schema};
+use freshet_model::plan::{Operator, OperatorConfig};
+use freshet_model::{ExprKind, Function, Schema};
 use freshet_sandbox::{Chain, Component, Error, Limits, Result, Stage, Trust};
+use freshet_sql::functions::{any_call, expressions};
 use std::sync::OnceLock;
 
 pub struct Prebuilt {
@@ -57,21 +58,6 @@ pub fn with_hash(hash: [u8; 32]) -> Option<&'static Prebuilt> {
 /// A built-in operator and the schemas of its inputs.
 pub type Step = (OperatorConfig, Vec<Schema>);
 
-pub fn expressions(operator: &Operator) -> Vec<&Expr> {
-    match operator {
-        Operator::Values { rows } => rows.iter().flatten().collect(),
-        Operator::Compute { filter, columns } => filter.iter().chain(columns).collect(),
-        Operator::Join(join) => join.condition.iter().collect(),
-        Operator::Over { calls, .. } => (calls.iter())
-            .filter_map(|call| match call {
-                OverCall::Lag { default, .. } => default.as_ref(),
-                OverCall::Aggregate { .. } => None,
-            })
-            .collect(),
-        _ => Vec::new(),
-    }
-}
-
 /// Roughly what a row costs an operator, beside what it costs another.
 pub fn effort(operator: &Operator) -> f64 {
     let mut effort = if operator.keys(0).is_some() { 30.0 } else { 2.0 };
@@ -91,12 +77,9 @@ pub fn effort(operator: &Operator) -> f64 {
 
 /// The smaller of the two components that can run all of `operators`.
 pub fn prebuilt_for<'a>(operators: impl Iterator<Item = &'a Operator>) -> &'static Prebuilt {
-    let mut extended = false;
-    for expression in operators.flat_map(expressions) {
-        expression.walk(&mut |part| {
-            extended |= matches!(&part.kind, ExprKind::Call(function, _) if function.is_extended());
-        });
-    }
+    let extended = operators
+        .flat_map(expressions)
+        .any(|it| any_call(it, |function, _, _| function.is_extended()));
     if extended { &EXTENDED_OPERATORS } else { &OPERATORS }
 }
 

@@ -1,4 +1,4 @@
-//! A running query, as its caller holds it. These calls block, so make them on plain threads.
+//! A running query, as its caller holds it. Calls that are not `async` may block.
 
 use crate::dataflow::{Ends, Gauge};
 use crate::engine::{Instance, Remote};
@@ -217,13 +217,13 @@ impl QueryHandle {
     }
 
     /// After a fault, the last that is known.
-    pub fn usage(&self) -> Result<Usage, crate::Error> {
-        Ok(match &self.0.route {
+    pub fn usage(&self) -> Usage {
+        match &self.0.route {
             Route::Driven(remote) => lock(&remote.gauge).usage,
             Route::Bound(instance, query) => {
                 call(instance, query, Adapter::usage).unwrap_or_else(|_| lock(&self.0.gauge).usage)
             }
-        })
+        }
     }
 }
 

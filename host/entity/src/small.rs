@@ -4,11 +4,11 @@
 //! only if one call can make it take no more than a known multiple of its input. Its lane checks
 //! each batch before the call and the state after it, and leaves for an instance of its own in time.
 
-use crate::builtin::expressions;
 use freshet_model::expr::Literal;
 use freshet_model::function::{Text, Time};
 use freshet_model::plan::{AggregateFunction, Node, Operator, WindowKind};
 use freshet_model::{Batch, DataType, Expr, ExprKind, Function, Plan};
+use freshet_sql::functions::expressions;
 
 /// An entity's first queries have all its threads, and instances of their own.
 pub const ROOMY_QUERIES: usize = 32;

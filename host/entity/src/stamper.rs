@@ -76,8 +76,13 @@ impl Stamper {
         Self { table: table.name.clone(), times, clock: clock.unwrap_or(SourceClock::new(delay)) }
     }
 
+    /// The event time of each row, which may be NULL. `None` if the table has no watermark.
+    pub fn times_of(&mut self, batch: &Batch) -> Result<Option<Arc<Column>>, Error> {
+        self.times.as_mut().map(|times| times.of(batch)).transpose()
+    }
+
     pub fn stamp(&mut self, batch: Batch) -> Result<Segment, Error> {
-        let times = self.times.as_mut().map(|times| times.of(&batch)).transpose()?;
+        let times = self.times_of(&batch)?;
         let missing = times.as_ref().and_then(|times| times.validity.as_ref());
         if let Some(&row) = missing.map(|valid| valid.inverted().ones()).unwrap_or_default().first()
         {

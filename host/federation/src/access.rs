@@ -25,7 +25,13 @@ impl Grants {
 
 /// Whether only those with a grant may read it.
 pub fn is_restricted(table: &Table) -> bool {
-    table.options.get("access").is_some_and(|access| access.eq_ignore_ascii_case("granted"))
+    is_private(table)
+        || table.options.get("access").is_some_and(|access| access.eq_ignore_ascii_case("granted"))
+}
+
+/// Whether it holds the rows of its owner's connector. Such a stream takes no name in the catalog.
+pub fn is_private(table: &Table) -> bool {
+    table.options.get("access").is_some_and(|access| access == "private")
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

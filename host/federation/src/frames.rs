@@ -92,7 +92,7 @@ pub enum Request {
     Feed(FeedRequest),
     /// Between heads. Answered with `()`, and then come the messages of [`crate::queries`].
     Queries,
-    /// Between heads. Then come the ledger's messages.
+    /// Between first nodes, while they are heads. Then come the ledger's messages.
     Ledger,
     /// Open to a stranger. Answered with the directory's records.
     Enrol(ProcessorApplication),

@@ -25,6 +25,8 @@ pub enum Internal {
     /// To the first node, from one that was head in its absence: the queries that it was asked for
     /// meanwhile. Their journal follows as a body, and is answered with `()` once it is on disk.
     Adopt,
+    /// From the head. Answered with a [`Given`](crate::queries::Given) for each of these gates.
+    Count(Vec<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The protocols between entities. Nothing here touches a socket, a clock or a source of
+//! The protocols between entities. Nothing here touches a socket, a clock or an unseeded source of
 //! randomness: times and fresh ids are arguments. `docs/formats.md` describes the bytes.
 
 mod access;
@@ -16,7 +16,7 @@ mod membership;
 pub mod queries;
 mod record;
 
-pub use access::{ClientId, Denied, Grants, is_restricted};
+pub use access::{ClientId, Denied, Grants, is_private, is_restricted};
 pub use directory::{Directory, Stream};
 pub use invitation::{Application, Invitation, ProcessorApplication, Refusal, Role, check_name};
 pub use keys::{EntityId, EntityKey, NodeId, StreamId};

@@ -99,6 +99,26 @@ pub struct Kept {
     pub closed: bool,
 }
 
+/// How far a stream has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Measure {
+    pub next_offset: u64,
+    pub watermark: i64,
+    pub closed: bool,
+    /// The size of a recent row with all its columns. 0 if none has come since the owner started.
+    pub row_bytes: u64,
+    /// When its latest rows were stored, if that was since the owner started.
+    pub stored_at: Option<i64>,
+}
+
+/// The rows of one source that have passed a query's filters at the source.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Given {
+    pub rows: u64,
+    /// Those of them that the stream's owner found late.
+    pub late: u64,
+}
+
 /// Why a query is where it is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Standing {
@@ -181,6 +201,10 @@ pub enum Order {
     Retain(u32),
     /// It needs no checkpoint of this run any more. Answered with `Done`.
     Discard(u64),
+    /// To a stream's owner, for people. Answered with `Measured` or `Refused`.
+    Measure(StreamId),
+    /// What the run on this line has been given. Answered with `Inspected` or `Refused`.
+    Inspect(u64),
 }
 
 /// A host's wish that the asker move a query away from it.
@@ -217,4 +241,7 @@ pub enum Notice {
     /// Also the answer about a stream whose log is out of reach for now.
     Lost(String),
     Kept(Kept),
+    Measured(Measure),
+    /// For each source.
+    Inspected(Vec<Given>),
 }

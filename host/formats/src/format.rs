@@ -10,6 +10,9 @@ pub enum Format {
     Json,
     Parquet,
     Arrow,
+    Avro,
+    /// Each message or line is the value of the table's one column.
+    Raw,
 }
 
 /// The first bytes of files that people mistake for readable ones, with what they are and the fix.
@@ -18,14 +21,13 @@ const UNREADABLE: &[(&[u8], &str, &str)] = &[
     (b"\xd0\xcf\x11\xe0", "an Excel workbook", "save the sheet as CSV"),
     (b"\xfd7zXZ\0", "compressed with xz", "pipe it in through `xzcat`"),
     (b"BZh91AY", "compressed with bzip2", "pipe it in through `bzcat`"),
-    (b"Obj\x01", "an Avro file", "convert it to Parquet or JSON Lines"),
     (b"SQLite format 3\0", "a SQLite database", "export the table as CSV"),
     (b"%PDF-", "a PDF document", "export the data as CSV"),
 ];
 
 impl Format {
     /// Values of `'format'`, which are also the extensions of files.
-    pub const NAMES: &[(&str, Self)] = &[
+    pub(crate) const NAMES: &[(&str, Self)] = &[
         ("csv", Self::Csv),
         ("tsv", Self::Csv),
         ("json", Self::Json),
@@ -35,10 +37,12 @@ impl Format {
         ("arrow", Self::Arrow),
         ("arrows", Self::Arrow),
         ("feather", Self::Arrow),
+        ("avro", Self::Avro),
+        ("raw", Self::Raw),
     ];
 
     /// Goes by the option, else the name, else the content. Consumes nothing.
-    pub fn of(feed: &mut Feed, options: &Options) -> Result<Self, Error> {
+    pub(crate) fn of(feed: &mut Feed, options: &Options) -> Result<Self, Error> {
         let named = options.format.or_else(|| Self::of_name(feed.name()));
         let format = feed.read_until(|text, ended| {
             let known = named.or_else(|| Self::of_content(text)).filter(|_| !text.is_empty());
@@ -53,12 +57,15 @@ impl Format {
     fn of_name(name: &str) -> Option<Self> {
         let packed = |part: &&str| ["gz", "zst", "zstd"].contains(&&*part.to_ascii_lowercase());
         let (_, extensions) = name.split_once('.')?;
-        one_of(extensions.rsplit('.').find(|part| !packed(part))?, Self::NAMES).ok()
+        one_of(extensions.rsplit('.').find(|part| !packed(part))?, Self::NAMES)
+            .ok()
+            .filter(|it| *it != Self::Raw)
     }
 
     /// `None` until enough has arrived to tell.
     fn of_content(text: &[u8]) -> Option<Self> {
-        let starts: [(&[u8], Self); 6] = [
+        let starts: [(&[u8], Self); 7] = [
+            (b"Obj\x01", Self::Avro),
             (b"PAR1\x15", Self::Parquet),
             (b"ARROW1\0", Self::Arrow),
             (b"\xff\xff\xff\xff", Self::Arrow),

@@ -5,7 +5,7 @@ use crate::format::Format;
 use crate::options::Options;
 use crate::reader::Request;
 use crate::{Error, ReadSettings, Reader, columnar, csv, json};
-use freshet_model::{Schema, Table};
+use freshet_model::{DataType, Field, Schema, Table};
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
@@ -68,6 +68,14 @@ impl Input {
         self.size().is_none()
     }
 
+    /// Of its plain files that have not been opened.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().filter_map(|source| match &source.origin {
+            Origin::Path(path) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
     /// The stored bytes of all its files.
     pub fn size(&self) -> Option<u64> {
         self.sources.iter().map(|source| source.size).sum()
@@ -123,7 +131,8 @@ fn infer(feed: &mut Feed, options: &Options) -> Result<Schema, Error> {
     match format {
         Format::Csv => csv::infer_schema(feed, options),
         Format::Json => json::infer_schema(feed, options),
-        Format::Parquet | Format::Arrow => columnar::infer_schema(feed, format),
+        Format::Raw => Ok(vec![Field::new("line", DataType::String)]),
+        Format::Parquet | Format::Arrow | Format::Avro => columnar::infer_schema(feed, format),
     }
 }
 

@@ -22,6 +22,8 @@ mod format;
 mod guess;
 mod input;
 mod json;
+#[cfg(feature = "columnar")]
+mod message;
 mod notes;
 mod options;
 mod output;
@@ -32,8 +34,13 @@ mod spelling;
 mod text;
 mod unpack;
 
+#[cfg(feature = "columnar")]
+pub use columnar::write_file;
 pub use error::Error;
+pub use format::Format;
 pub use input::Input;
-pub use options::{OptionError, check_options};
-pub use output::{Emit, Output, OutputFormat, ResultWriter};
+#[cfg(feature = "columnar")]
+pub use message::{BadText, MessageDecoder, MessageEncoder};
+pub use options::{OptionError, check_options, declared_format, option_names};
+pub use output::{Emit, Held, Output, OutputFormat, ResultWriter, Typed, with_signs};
 pub use reader::{ReadSettings, Reader};

@@ -33,6 +33,14 @@ impl<Example> Default for Notes<Example> {
 }
 
 impl Notes<Problem> {
+    /// How many there are in all, and one in words.
+    #[cfg(feature = "columnar")]
+    pub fn in_brief(&self) -> Option<(u64, String)> {
+        let (summary, (_, first)) =
+            SUMMARIES.iter().zip(&self.0).find_map(|(words, it)| Some((words, it.as_ref()?)))?;
+        let count = self.0.iter().flatten().map(|(count, _)| count).sum();
+        Some((count, format!("{summary}, such as: {}", first.what)))
+    }
     pub fn add(&mut self, note: Note, example: impl FnOnce() -> Problem) {
         self.0[note as usize].get_or_insert_with(|| (0, example())).0 += 1;
     }

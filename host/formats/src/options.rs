@@ -19,6 +19,17 @@ pub fn check_options(options: &BTreeMap<String, String>) -> Result<(), OptionErr
     Options::parse(options).map(drop)
 }
 
+/// The value of `'format'`, if it is given and good.
+pub fn declared_format(options: &BTreeMap<String, String>) -> Option<Format> {
+    Options::parse(options).ok()?.format
+}
+
+/// The options that are about how rows are written down, wherever they come from.
+pub fn option_names() -> impl Iterator<Item = &'static str> {
+    let names = OPTIONS.iter().map(|(name, _)| *name);
+    names.filter(|name| !["access", "connector", "path"].contains(name))
+}
+
 /// `None` leaves a choice to detection.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -39,6 +50,8 @@ pub struct Options {
     pub allow_comments: bool,
     pub keep_spaces: bool,
     pub null_literal: Option<String>,
+    /// Of Avro messages, which carry none.
+    pub avro_schema: Option<String>,
 }
 
 /// Stores a value, or says which values there are.
@@ -53,6 +66,10 @@ const OPTIONS: &[(&str, Setter)] = &[
     ("encoding", |o, v| encoding(v).map(|v| o.encoding = Some(v))),
     ("timestamp-unit", |o, v| one_of(v, UNITS).map(|v| o.timestamp_unit = Some(v))),
     ("date-order", |o, v| one_of(v, DATE_ORDERS).map(|v| o.date_order = Some(v))),
+    ("avro.schema", |o, v| {
+        o.avro_schema = Some(v.to_owned());
+        Ok(())
+    }),
     ("csv.header", |o, v| flag(v).map(|v| o.header = Some(v))),
     ("csv.field-delimiter", |o, v| character(v).map(|v| o.delimiter = Some(v))),
     ("csv.array-element-delimiter", |o, v| character(v).map(|v| o.element_delimiter = Some(v))),
@@ -96,6 +113,9 @@ impl Options {
         if options.delimiter.is_some() && taken.contains(&options.delimiter) {
             let problem = "the field delimiter is also the quote or escape character".to_owned();
             return Err(refuse("csv.field-delimiter", problem, "choose different characters"));
+        }
+        if options.format == Some(Format::Raw) {
+            (options.disable_quotes, options.keep_spaces) = (true, true);
         }
         Ok(options)
     }

@@ -122,6 +122,10 @@ impl Reader {
             format @ (Format::Parquet | Format::Arrow) => {
                 columnar::open(feed, format, &self.request)
             }
+            Format::Avro => {
+                let lines = columnar::avro_as_json(feed, &self.request)?;
+                Ok(Box::new(TextReader::open(lines, Format::Json, &self.request, &mut self.notes)?))
+            }
             format => Ok(Box::new(TextReader::open(feed, format, &self.request, &mut self.notes)?)),
         }
     }

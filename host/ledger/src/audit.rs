@@ -27,11 +27,16 @@ pub fn audit(
         entity: directory.name_of(me),
         from: period.from.map(show_timestamp),
         to: period.to.map(show_timestamp),
-        prices: members.clone().filter_map(|member| prices(directory, member)).collect(),
+        prices: members.filter_map(|member| prices(directory, member)).collect(),
         ..Statement::default()
     };
     let mut audit = Audit { folder, directory, me, period, statement };
-    for other in members.map(|member| member.id).filter(|&it| with.is_none_or(|with| with == it)) {
+    // What is owed outlasts a removal.
+    for other in directory
+        .members_ever()
+        .map(|member| member.id)
+        .filter(|&it| with.is_none_or(|with| with == it))
+    {
         let theirs = audit.chain(Parties { provider: me, payer: other })?;
         if other != me {
             let mine = audit.chain(Parties { provider: other, payer: me })?;

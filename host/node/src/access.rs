@@ -2,7 +2,7 @@
 
 use crate::node::Node;
 use crate::streams::{self, Unknown};
-use crate::{catalog, peers};
+use crate::{catalog, peers, tables};
 use anyhow::{Context, Result, bail, ensure};
 use freshet_federation::interest::Interest;
 use freshet_federation::{
@@ -102,8 +102,18 @@ pub(crate) fn hosts(
 
 /// Carries out a `GRANT` or `REVOKE`, and returns once the members that are up have heard.
 pub(crate) async fn grant(node: &Node, name: &str, grant: Grant) -> Result<()> {
+    if let Some(id) = tables::find(node, name)
+        .and_then(|it| tables::stream_of(node, &it.name))
+        .filter(|_| grant.revokes)
+    {
+        return grant_on(node, id, grant).await;
+    }
     catalog::own(node, name).await?;
-    let id = streams::named(node, name).await?.id;
+    grant_on(node, streams::named(node, name).await?.id, grant).await
+}
+
+pub(crate) async fn grant_on(node: &Node, id: StreamId, grant: Grant) -> Result<()> {
+    let name = node.directory().name_of_stream(id);
     peers::ask_around(node, |_| None::<()>).await;
     node.amend(|directory| {
         let known = directory.registration(id).filter(|_| id.owner == node.id);

@@ -4,7 +4,7 @@ use crate::node::Node;
 use crate::streams::{self, OwnedStream, Unknown};
 use crate::{peers, processors};
 use anyhow::{Context, Result, bail, ensure};
-use freshet_federation::{Directory, Fact, Registration, Stream};
+use freshet_federation::{Directory, Fact, Registration, Stream, StreamId};
 use freshet_model::{Field, names};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -94,12 +94,20 @@ pub(crate) async fn add_columns(node: &Node, name: &str, columns: Vec<Field>) ->
 
 /// Removes a stream from the catalog, and its rows from the disk.
 pub(crate) async fn drop_stream(node: &Node, name: &str, if_exists: bool) -> Result<()> {
+    if crate::tables::find(node, name).is_some() {
+        return Box::pin(crate::tables::drop_table(node, name)).await;
+    }
     match own(node, name).await {
         Err(error) if if_exists && error.is::<Unknown>() => return Ok(()),
         found => drop(found?),
     }
     let id = streams::named(node, name).await?.id;
     ensure!(id.owner == node.id, "stream `{name}` has just become another entity's");
+    retire(node, id).await
+}
+
+/// The same, by its id.
+pub(crate) async fn retire(node: &Node, id: StreamId) -> Result<()> {
     node.amend(|directory| Ok(vec![directory.state(node.key()?, &Fact::Dropping(id.nonce))]))?;
     // Readers learn why before their rows are gone.
     peers::ask_around(node, |_| None::<()>).await;

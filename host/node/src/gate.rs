@@ -5,8 +5,8 @@
 
 use crate::lock;
 use freshet_federation::internal::{Hold, Holds};
-use freshet_federation::queries::Point;
-use freshet_model::Segment;
+use freshet_federation::queries::{Given, Point};
+use freshet_model::{NO_WATERMARK, Segment};
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -21,11 +21,12 @@ pub(crate) struct Gate {
 struct State {
     hold: Option<Hold>,
     passed: Point,
+    given: Given,
 }
 
 impl Gate {
     fn new(id: u64, hold: Option<Hold>, passed: Point) -> Arc<Self> {
-        let state = Mutex::new(State { hold, passed });
+        let state = Mutex::new(State { hold, passed, given: Given::default() });
         Arc::new(Self { id, state, changed: Notify::new() })
     }
 
@@ -56,6 +57,9 @@ impl Gate {
                 .then(|| batch.positions.as_ref().map_or(offsets.start, |at| at[0]));
             let passed = Point { watermark: *watermark, first_row, ..Point::at(offsets.end) };
             state.passed.merge(&passed);
+            state.given.rows += batch.rows as u64;
+            state.given.late +=
+                batch.met.iter().flatten().filter(|&&met| met != NO_WATERMARK).count() as u64;
             Some((part, rest))
         })
         .await
@@ -162,6 +166,14 @@ impl Gates {
         for (id, point) in passed {
             table.gates.get(id).inspect(|gate| lock(&gate.state).passed.merge(point));
         }
+    }
+
+    /// What has gone through each of some gates on this node.
+    pub fn given(&self, ids: &[u64]) -> Vec<Given> {
+        let table = lock(&self.0);
+        ids.iter()
+            .map(|id| table.gates.get(id).map(|it| lock(&it.state).given).unwrap_or_default())
+            .collect()
     }
 
     /// At the head, forgets the gates of runs that have ended.

@@ -33,8 +33,8 @@ const URL_BYTES: usize = 64;
 const DIRECTORY: &str = "directory";
 /// What a backup has, besides the directory and the logs.
 pub(crate) const LASTING_FILES: &[&str] =
-    &[ENTITY_KEY, DRAINED, ENTITY_DRAINED, crate::options::FILE];
-pub(crate) const LASTING_FOLDERS: &[&str] = &["functions", "ledger"];
+    &[ENTITY_KEY, DRAINED, ENTITY_DRAINED, crate::options::FILE, crate::tables::FILE];
+pub(crate) const LASTING_FOLDERS: &[&str] = &["functions", "ledger", crate::secrets::FOLDER];
 const PAUSE: Duration = Duration::from_millis(20);
 /// What a command allows a node that a script started just before it.
 const TIME_TO_LOCK: Duration = Duration::from_millis(500);
@@ -168,9 +168,7 @@ impl Home {
 
     /// Gives the node or client a new key. A node that is running restarts itself with it.
     pub fn replace_key(&self) -> Result<()> {
-        // One that is there already may have been certified, by an attempt whose answer was lost.
-        let next: [u8; 32] = self.folder.load(NEXT_KEY)?.unwrap_or_else(random);
-        self.folder.save(NEXT_KEY, &next)?;
+        self.ask_for_key()?;
         if !self.folder.is_locked()? {
             let _held = self.lock()?;
             return self.take_next_key();
@@ -185,6 +183,13 @@ impl Home {
             sleep(PAUSE);
         }
         self.url().map(drop)
+    }
+
+    /// The same, with no waiting, for a node that is running.
+    pub(crate) fn ask_for_key(&self) -> Result<()> {
+        // One that is there already may have been certified, by an attempt whose answer was lost.
+        let next: [u8; 32] = self.folder.load(NEXT_KEY)?.unwrap_or_else(random);
+        Ok(self.folder.save(NEXT_KEY, &next)?)
     }
 
     /// When a new key was last asked for, if one waits.
@@ -210,6 +215,13 @@ impl Home {
         self.refuse_client()?;
         let token = self.text(HTTP_TOKEN)?.filter(|token| !token.is_empty());
         token.with_context(|| self.lost(HTTP_TOKEN))
+    }
+
+    /// An address that opens the running node's console with no further question. The token is in
+    /// the fragment, which a browser sends to nobody.
+    pub fn console_url(&self) -> Result<String> {
+        let token = self.token()?;
+        Ok(format!("{}/#token={token}", self.url()?))
     }
 
     fn text(&self, name: &str) -> Result<Option<String>> {

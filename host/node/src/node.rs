@@ -6,14 +6,15 @@ use crate::processors::{self, Delegation, Mesh, succession};
 use crate::queries::{self, AskedQueries, HostedQueries, Moves};
 use crate::streams::{Absent, Readers, Streams};
 use crate::{
-    Home, Options, allocation, catalog, coordinator, http, ledger, lock, random, streams, trees,
-    vault,
+    Home, Options, allocation, catalog, coordinator, http, ledger, lock, pg, random, sinks,
+    streams, tables, trees, vault,
 };
 use anyhow::{Context, Result};
 use freshet_entity::{Entity, Processor};
 use freshet_federation::internal::Charter;
 use freshet_federation::{Directory, EntityId, EntityKey, Fact, Presence, Record};
 use freshet_net::Network;
+use futures::future::OptionFuture;
 use std::sync::{Arc, Mutex};
 use tokio::sync::{SetOnce, watch};
 use tokio::task::block_in_place;
@@ -31,6 +32,8 @@ pub(crate) struct Head {
     pub delegation: Delegation,
     pub allocation: allocation::State,
     pub ledger: ledger::State,
+    pub tables: tables::Tables,
+    pub sinks: sinks::Sinks,
 }
 
 pub(crate) struct Node {
@@ -150,7 +153,10 @@ impl Node {
     pub async fn start(home: Home, mut options: Options) -> Result<(Arc<Self>, http::Port)> {
         let (identity, directory) = (home.identity()?, home.directory()?);
         let (id, node_key) = (identity.entity, freshet_net::public_key(&identity.node_seed));
-        let listener = http::bind(&options.http).await?;
+        let listener = http::bind("--http", &options.http).await?;
+        let pg = OptionFuture::from(options.pg.as_deref().map(|it| http::bind("--pg", it)))
+            .await
+            .transpose()?;
         let stranger = || {
             let folder = home.path().display();
             format!("{folder}: its key is not a member's\n  fix: restore the folder from a backup")
@@ -186,6 +192,8 @@ impl Node {
                 delegation: Delegation::new(home.drained()?),
                 allocation: Default::default(),
                 ledger: Default::default(),
+                tables: tables::Tables::open(&home)?,
+                sinks: Default::default(),
             }),
             false => options.entity.refuse_offered().map(|()| None)?,
         };
@@ -237,7 +245,8 @@ impl Node {
         if !node.is_outdated() {
             Self::take_part(&node, incoming).await?;
         }
-        let port = http::serve(node.clone(), listener).await?;
+        let mut port = http::serve(node.clone(), listener).await?;
+        port.pg = pg.map(|listener| pg::serve(&node, listener)).transpose()?;
         Ok((node, port))
     }
 
@@ -251,6 +260,7 @@ impl Node {
             }
             allocation::start(node).await?;
             queries::resume(node)?;
+            block_in_place(|| sinks::resume(node).and_then(|()| tables::resume(node)))?;
         }
         drop(node.started.set(()));
         Ok(())

@@ -1,7 +1,7 @@
 //! A node's options: the defaults, then `freshet.toml`, then the command line.
 
 use crate::limits::Limits;
-use crate::{Home, allocation, coordinator, ledger, peers, queries, trees, vault};
+use crate::{Home, Start, allocation, coordinator, ledger, peers, queries, trees, vault};
 use anyhow::{Context, Result, anyhow};
 use freshet_store::log::Retention;
 use std::io::ErrorKind;
@@ -18,11 +18,12 @@ const KEYS: &[&str] = &[
     "log.max-age",
     "log.retention",
     "net.timeout",
+    "pg.listen",
     "processor.take-over",
 ];
 /// The options that begin so are about one machine. The others are the entity's.
 const OF_ONE_NODE: &[&str] =
-    &["engine.folder", "http.", "log.", "net.", "operators.", "processor.", "threads"];
+    &["engine.folder", "http.", "log.", "net.", "operators.", "pg.", "processor.", "threads"];
 const SIZES: &[(&str, u64)] = &[
     ("", 1),
     ("b", 1),
@@ -42,6 +43,8 @@ pub struct Options {
     pub(crate) engine: String,
     /// `http.listen`: where commands reach the node. Off loopback, that takes TLS.
     pub(crate) http: String,
+    /// `pg.listen`: where PostgreSQL clients do, if anywhere. The same holds.
+    pub(crate) pg: Option<String>,
     /// `http.certificate` and `http.key`: PEM files. With neither, the node signs its own.
     pub(crate) certificate: [Option<PathBuf>; 2],
     /// `processor.take-over`: whether this processor may become head while the first node is down.
@@ -72,6 +75,7 @@ impl Default for Options {
         Self {
             engine: "builtin".to_owned(),
             http: "127.0.0.1:0".to_owned(),
+            pg: None,
             patience,
             log_retention: Retention::of_bytes(1 << 30),
             certificate: [None, None],
@@ -143,6 +147,7 @@ impl Options {
         match key {
             "engine" => self.engine = value.to_owned(),
             "http.listen" => self.http = value.to_owned(),
+            "pg.listen" => self.pg = Some(value.to_owned()),
             "net.timeout" => {
                 self.patience = Self::duration(value).ok_or_else(|| bad("a time, such as 10s"))?;
                 self.entity.patience = self.patience;
@@ -189,6 +194,17 @@ impl Options {
     /// Reads a length of time above zero, such as `500ms`, `10s`, `5m`, `24h` or `7d`.
     pub fn duration(text: &str) -> Option<Duration> {
         amount(text, MILLISECONDS).map(Duration::from_millis)
+    }
+}
+
+/// Reads where a query is to begin. The error is the fix.
+pub fn parse_start(text: &str) -> Result<Start, &'static str> {
+    let in_utc = |_| jiff::tz::Offset::UTC.to_timestamp(text.parse::<jiff::civil::DateTime>()?);
+    match (text, text.parse::<jiff::Timestamp>().or_else(in_utc)) {
+        ("now", _) => Ok(Start::Now),
+        ("start", _) => Ok(Start::Oldest),
+        (_, Ok(time)) => Ok(Start::Time(time.as_microsecond())),
+        _ => Err("use now, start, or a time such as '2024-06-01 09:15:00'"),
     }
 }
 

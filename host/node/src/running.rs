@@ -63,6 +63,9 @@ impl Life {
 impl Drop for Life {
     fn drop(&mut self) {
         let head = self.node.head().ok();
+        // First, since they write to logs and files that the node's next life opens.
+        head.iter().for_each(|head| head.tables.stop());
+        head.iter().for_each(|head| head.sinks.stop());
         head.iter().for_each(|head| head.asked.seal());
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_timeout(Duration::from_secs(2));
@@ -88,6 +91,7 @@ impl RunningNode {
         loop {
             let life = Life::begin(home, &options)?;
             options.http = life.port.bound.to_string();
+            options.pg = life.port.pg.map(|bound| bound.to_string());
             life.check_membership()?;
             if !life.node.is_outdated() {
                 home.announce(&life.port.local_url)?;
@@ -129,6 +133,11 @@ impl RunningNode {
     /// Its HTTP port, as `http://HOST:PORT`, or with `https`.
     pub fn url(&self) -> &str {
         &self.life.port.url
+    }
+
+    /// Where PostgreSQL clients reach it.
+    pub fn pg_address(&self) -> Option<std::net::SocketAddr> {
+        self.life.port.pg
     }
 
     /// Where its peers dial it.

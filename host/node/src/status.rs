@@ -1,9 +1,9 @@
 //! Gathers what `freshet status` shows.
 
-use crate::api::*;
+use crate::api::{State, *};
 use crate::node::{Head, Node};
 use crate::queries::{AskedQuery, HostedQuery};
-use crate::{access, allocation, coordinator, lock, streams, trees};
+use crate::{access, allocation, coordinator, lock, sinks, streams, tables, trees};
 use anyhow::Result;
 use freshet_entity::{Overview, QueryId, QueryOverview};
 use freshet_federation::frames::Report;
@@ -14,9 +14,27 @@ use freshet_model::calendar::show_timestamp;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+/// How far a node goes for its answer.
+#[derive(Clone, Copy, Default, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reach {
+    /// It asks nobody, and so leaves out both kinds of tree.
+    Local,
+    /// It catches up with the others first.
+    #[default]
+    Fresh,
+    /// It also has the trees of the streams that this entity does not read.
+    Federation,
+}
+
 /// `asked_at` is the processor whose port the request came to.
-pub(crate) async fn status(node: &Arc<Node>, asked_at: String) -> Result<Status> {
-    let (coordinator, trees) = tokio::join!(coordinator::status(node), trees::status(node));
+pub(crate) async fn status(node: &Arc<Node>, asked_at: String, reach: Reach) -> Result<Status> {
+    let (coordinator, trees) = match reach {
+        Reach::Local => Default::default(),
+        _ => {
+            tokio::join!(coordinator::status(node), trees::status(node, reach == Reach::Federation))
+        }
+    };
     let (directory, head) = (node.directory(), node.head()?);
     let (overview, traffic) = (head.entity.manager().overview(), head.delegation.traffic(node));
     let streams = directory.streams().iter();
@@ -37,7 +55,8 @@ pub(crate) async fn status(node: &Arc<Node>, asked_at: String) -> Result<Status>
             .collect(),
         coordinator,
         allocation: allocation::status(node),
-        catalog: streams.clone().map(|it| catalog_entry(node, it)).collect(),
+        catalog: directory.shared_streams().map(|it| catalog_entry(node, it)).collect(),
+        connectors: tables::status(node),
         streams: streams.filter_map(|it| stream(node, it, traffic.get(&it.id))).collect(),
         trees,
         clashes: crate::catalog::clashes(node),
@@ -54,6 +73,7 @@ pub(crate) fn keep_to_client(status: &mut Status, head: &Head, client: ClientId)
     let names = BTreeSet::from_iter(asked.iter().map(|query| &query.request.name));
     status.queries.retain(|it| it.asked_by == status.entity && names.contains(&it.name));
     status.moves.clear();
+    status.connectors.clear();
 }
 fn troubles(node: &Node) -> Vec<String> {
     let directory = node.directory();
@@ -139,17 +159,26 @@ fn queries(node: &Node, head: &Head, overviews: Vec<QueryOverview>) -> Vec<Query
     all
 }
 
-fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
-    let (summary, place) = (query.log.summary(), query.whereabouts());
-    let is_running = summary.ending.is_none();
+pub(crate) fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
+    let (summary, place, sink) =
+        (query.log.summary(), query.whereabouts(), sinks::status(node, query));
+    let (is_running, sink_state) =
+        (summary.ending.is_none(), sink.as_ref().map(|it| it.health.state));
+    let of_sink = sink.as_ref().and_then(|it| {
+        Some(format!("cannot write to `{}`: {}", it.table, it.health.error.as_ref()?))
+    });
     let outage = || query.request.origins.iter().find_map(|it| streams::outage(node, it.stream));
     let waiting_for = is_running.then(|| query.log.trouble().or_else(outage)).flatten();
+    let waiting_for =
+        waiting_for.or(of_sink.clone().filter(|_| sink_state == Some(State::Retrying)));
     let (state, error) = match summary.ending {
         None if waiting_for.is_some() => ("waiting", place.lost),
         None if place.lost.is_some() => ("recovering", place.lost),
         None => ("running", None),
         Some(Report::Failed(why)) => ("failed", Some(why)),
         Some(Report::Cancelled) => ("cancelled", None),
+        Some(_) if sink_state == Some(State::Stopped) => ("failed", of_sink),
+        Some(_) if sink_state.is_some_and(|it| it != State::Finished) => ("writing", None),
         Some(_) => ("finished", None),
     };
     QueryStatus {
@@ -165,12 +194,13 @@ fn asked(node: &Node, query: &AskedQuery) -> QueryStatus {
         late_rows: Some(summary.late.rows),
         offsets: summary.progress.map(|mark| mark.offsets),
         functions: query.functions.iter().cloned().collect(),
+        sink,
         error,
         ..QueryStatus::default()
     }
 }
 
-fn hosted(node: &Node, head: &Head, query: &HostedQuery) -> QueryStatus {
+pub(crate) fn hosted(node: &Node, head: &Head, query: &HostedQuery) -> QueryStatus {
     let standing = query.standing();
     let waiting_for = query.reads.iter().find_map(|(stream, _)| streams::outage(node, *stream));
     let settled = if waiting_for.is_some() { "waiting" } else { "running" };

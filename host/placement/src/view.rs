@@ -44,14 +44,12 @@ pub struct Query {
     pub home: Name,
     /// An administrator chose its place.
     pub pinned: bool,
-    /// A move of it is under way.
+    /// It may not move now.
     pub moving: bool,
     /// Seconds for which it has had statistics since it started or last moved.
     pub measured_for: f64,
     /// The batches that its sources take in.
     pub batches: f64,
-    /// Its measured delay ÷ evaluation time.
-    pub pr: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -29,7 +29,6 @@ pub struct Description {
     pub output: Schema,
     /// For each input, the columns whose hash gives a row's bin. `None` if it has no state.
     pub key: Option<Vec<Vec<u32>>>,
-    pub pure: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -93,7 +92,7 @@ impl Chain {
         for stage in 0..stages.len() as u32 {
             let said = chain.call(|calls, store, this| calls.call_describe(store, this, stage))?;
             let output = convert::schema_from_wit(said.output).map_err(|e| component.broken(e))?;
-            chain.descriptions.push(Description { output, key: said.key, pure: said.pure });
+            chain.descriptions.push(Description { output, key: said.key });
         }
         Ok(chain)
     }

@@ -40,14 +40,19 @@ impl BadSetting {
 #[derive(clap::Subcommand, Debug)]
 enum Scenario {
     /// Move queries between processors, with a fault at each step, and check the invariants
+    #[command(after_help = "Example:\n  freshet sim moves --seed 7 --runs 48")]
     Moves(moves::Args),
     /// Kill, freeze and cut off processors while checkpoints are taken, and check each result
+    #[command(after_help = "Example:\n  freshet sim crashes --runs 300")]
     Crashes(crashes::Args),
     /// Build the coordinator tree under churn, loss and partitions, and check its shape
+    #[command(after_help = "Example:\n  freshet sim coordinators --set coordinator.k=4")]
     Coordinators(coordinators::Args),
     /// Build a stream's dissemination tree under churn, and measure its delay and traffic
+    #[command(after_help = "Example:\n  freshet sim trees --set tree.fanout=4")]
     Trees(trees::Args),
     /// Allocate a stream of queries, shift the workload, and measure balance, traffic and moves
+    #[command(after_help = "Example:\n  freshet sim allocation --seed 7")]
     Allocation(allocation::Args),
 }
 

@@ -2,6 +2,7 @@
 
 use freshet_model::plan::UserFunction;
 use freshet_model::{Field, Table};
+use std::collections::BTreeMap;
 
 /// The tables that a script can read: files for `freshet run`, streams in a federation.
 pub trait Catalog {
@@ -18,6 +19,17 @@ pub trait Catalog {
     fn add_columns(&mut self, _table: &str, _columns: Vec<Field>) -> Result<(), String> {
         Err("ALTER TABLE is not supported outside a federation\n  \
              fix: change the CREATE statement instead"
+            .into())
+    }
+
+    /// Changes some options of a table that has a connector.
+    fn set_options(
+        &mut self,
+        _table: &str,
+        _options: BTreeMap<String, String>,
+    ) -> Result<(), String> {
+        Err("ALTER TABLE is not supported outside a federation\n  \
+         fix: change the CREATE statement instead"
             .into())
     }
 

@@ -46,8 +46,11 @@ pub struct SqlError {
     pub line: usize,
     /// From 1, in characters.
     pub column: usize,
+    /// Of the place, in characters.
+    pub width: usize,
+    /// The problem and its fix.
+    pub message: String,
     origin: String,
-    message: String,
     excerpt: String,
 }
 
@@ -91,6 +94,7 @@ impl Text {
         SqlError {
             line: earlier.matches('\n').count() + 1,
             column: before.chars().count() + 1,
+            width: self.get(span).chars().count(),
             origin: origin.clone(),
             message,
             excerpt: excerpt(before, after, self.get(span).chars().count()),

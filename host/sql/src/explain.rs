@@ -1,6 +1,6 @@
 //! Describes a plan to its author.
 
-use crate::functions::{is_deterministic, show};
+use crate::functions::{expressions, is_deterministic, show};
 use crate::graph::NO_LIMIT;
 use crate::user_functions;
 use freshet_model::calendar::show_interval;
@@ -237,14 +237,9 @@ fn state_notes(plan: &Plan) -> Vec<String> {
 }
 
 fn timing_notes(plan: &Plan) -> Vec<String> {
-    let reads_clock = plan.nodes.iter().any(|node| match &node.operator {
-        Operator::Compute { filter, columns } => {
-            !filter.iter().chain(columns).all(is_deterministic)
-        }
-        Operator::Values { rows } => !rows.iter().flatten().all(is_deterministic),
-        Operator::Join(join) => !join.condition.iter().all(is_deterministic),
-        Operator::Over { time, .. } => time.is_none(),
-        _ => false,
+    let reads_clock = plan.nodes.iter().any(|node| {
+        matches!(node.operator, Operator::Over { time: None, .. })
+            || !expressions(&node.operator).into_iter().all(is_deterministic)
     });
     let mut event_times = plan.sources.iter().filter_map(|source| source.table.event_time.as_ref());
     let causes = [

@@ -1,9 +1,9 @@
 //! Finds the parts of a filter that may run apart, and in any order.
 
 use crate::exprs::{all, conjuncts};
-use crate::functions::{can_fail, is_deterministic};
+use crate::functions::{any_call, can_fail, is_deterministic};
 use freshet_model::function::Time;
-use freshet_model::{Expr, ExprKind, Function};
+use freshet_model::{Expr, Function};
 
 /// A row's outcome in all the parts fits in a byte.
 const MOST_PARTS: usize = 8;
@@ -30,12 +30,8 @@ pub fn commuting_filters(filter: &Expr) -> Option<CommutingFilters> {
 
 /// Whether it costs more than the copy of the rows that running it apart does.
 fn is_costly(condition: &Expr) -> bool {
-    let mut costly = false;
-    condition.walk(&mut |part| {
-        if let ExprKind::Call(function, _) = &part.kind {
-            costly |= function.is_extended()
-                || matches!(function, Function::Text(_) | Function::Time(Time::DateFormat));
-        }
-    });
-    costly
+    any_call(condition, |function, _, _| {
+        function.is_extended()
+            || matches!(function, Function::Text(_) | Function::Time(Time::DateFormat))
+    })
 }

@@ -1,13 +1,13 @@
 //! Runs a script's statements in order.
 
-use crate::bind::{Binder, Session, View};
+use crate::bind::{Binder, Session, Target, View};
 use crate::error::{Result, Span};
 use crate::limits::with_deep_stack;
 use crate::settings::{self, Settings};
 use crate::syntax::ast::{self, Name, NamedQuery, Statement};
 use crate::{Catalog, SqlError, explain, functions, syntax, user_functions};
 use freshet_model::calendar::show_interval;
-use freshet_model::{Field, Plan, names};
+use freshet_model::{Field, Plan, Table, names};
 use std::collections::VecDeque;
 
 /// Statements that wait to be run, and the settings and views of those that have been.
@@ -21,6 +21,8 @@ pub struct Script {
 #[derive(Clone, Debug)]
 pub enum Step {
     Query(Query),
+    /// A query whose results go to the table. They have its stored columns.
+    Insert(Query, Box<Table>),
     /// The answer to `EXPLAIN`, `SHOW` or `DESCRIBE`, in whole lines.
     Text(String),
 }
@@ -91,9 +93,19 @@ impl Script {
         let session = &mut self.session;
         let text = match statement {
             Statement::Query(query) => {
-                return self.query(&query, catalog).map(|query| Some(Step::Query(query)));
+                return self.query(&query, None, catalog).map(|query| Some(Step::Query(query)));
             }
-            Statement::Explain(query) => explain(&self.query(&query, catalog)?.plan),
+            Statement::Insert { table, columns, query } => {
+                let target = Binder::new(session, catalog).target(&table, &columns)?;
+                let query = self.query(&query, Some(&target), catalog)?;
+                return Ok(Some(Step::Insert(query, Box::new(target.table))));
+            }
+            Statement::SetOptions { table, options } => {
+                let options = options.into_iter().map(|(key, value)| (key.text, value.text));
+                let changed = catalog.set_options(&table.text, options.collect());
+                return changed.map(|()| None).map_err(|why| table.span.report(why));
+            }
+            Statement::Explain(query) => explain(&self.query(&query, None, catalog)?.plan),
             Statement::ShowTables => {
                 let tables = catalog.table_names();
                 listing(session.view_names().chain(tables.iter().map(String::as_str)))
@@ -162,8 +174,13 @@ impl Script {
         Ok(Some(Step::Text(text)))
     }
 
-    fn query(&self, query: &ast::Query, catalog: &mut dyn Catalog) -> Result<Query> {
-        let (plan, views) = Binder::new(&self.session, catalog).plan(query)?;
+    fn query(
+        &self,
+        query: &ast::Query,
+        target: Option<&Target>,
+        catalog: &mut dyn Catalog,
+    ) -> Result<Query> {
+        let (plan, views) = Binder::new(&self.session, catalog).plan(query, target)?;
         let statements = views
             .into_iter()
             .chain([query.span])

@@ -85,20 +85,12 @@ fn bounded(value: f64, least: f64) -> f64 {
 pub struct Flows(BTreeMap<StreamId, Flow>);
 
 impl Flows {
-    pub fn set(&mut self, stream: StreamId, flow: Flow) {
-        self.0.insert(stream, flow);
-    }
-
     pub fn get(&self, stream: &StreamId) -> &Flow {
         self.0.get(stream).unwrap_or(&UNKNOWN)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&StreamId, &Flow)> {
         self.0.iter()
-    }
-
-    pub fn retain(&mut self, mut keeps: impl FnMut(&StreamId) -> bool) {
-        self.0.retain(|stream, _| keeps(stream));
     }
 
     /// What must be sent to satisfy a footprint.

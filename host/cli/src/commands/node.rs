@@ -1,10 +1,11 @@
 use crate::arguments::SetArgs;
-use crate::outcome::{WrongUsage, on_interrupt, say, warn};
+use crate::outcome::{WrongUsage, on_interrupt};
 use crate::remote::Folder;
 use anyhow::Result;
 use freshet_node::{Options, RunningNode};
 use std::io::Write;
 use std::sync::mpsc;
+use tracing::info;
 
 /// How often it looks whether its entity has another head.
 const LOOK: std::time::Duration = std::time::Duration::from_millis(50);
@@ -20,6 +21,12 @@ pub struct Args {
     /// [default: 127.0.0.1:0]
     #[arg(long, value_name = "HOST:PORT")]
     http: Option<String>,
+    /// Where PostgreSQL clients reach it, with the token as their password; off loopback it takes TLS
+    #[arg(long, value_name = "HOST:PORT")]
+    pg: Option<String>,
+    /// How it writes its log to standard error; FRESHET_LOG sets the level
+    #[arg(long, value_enum, default_value = "text")]
+    pub log: LogFormat,
     /// What runs its queries: builtin, sqlite, flink, or an adapter's .wasm file [default: builtin]
     #[arg(long, value_name = "E")]
     engine: Option<String>,
@@ -29,11 +36,23 @@ pub struct Args {
     folder: Folder,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// An object on each line
+    Json,
+}
+
 pub fn run(args: Args) -> Result<()> {
     let home = args.folder.home()?;
     let mut options = Options::of(&home)?;
     let listen = (!args.listen.is_empty()).then(|| args.listen.join(","));
-    let flags = [("net.listen", listen), ("http.listen", args.http), ("engine", args.engine)];
+    let flags = [
+        ("net.listen", listen),
+        ("http.listen", args.http),
+        ("pg.listen", args.pg),
+        ("engine", args.engine),
+    ];
     let flags = flags.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?)));
     for (key, value) in args.set.options.into_iter().chain(flags) {
         options.set(&key, &value).map_err(|error| WrongUsage(error.to_string()))?;
@@ -44,17 +63,22 @@ pub fn run(args: Args) -> Result<()> {
     writeln!(std::io::stdout(), "ready {}", node.url())?;
     let (entity, place) = (node.entity(), whereabouts(&node));
     match node.processor() {
-        Some(name) => say(format_args!("Processor `{name}` of `{entity}` {place}")),
-        None => say(format_args!("Entity `{entity}` {place}")),
+        Some(name) => info!("Processor `{name}` of `{entity}` {place}"),
+        None => info!("Entity `{entity}` {place}"),
     }
+    info!(
+        "its console is at {}/, and `freshet console` gives an address that signs in",
+        node.url()
+    );
+    node.pg_address().inspect(|address| info!("takes PostgreSQL clients at {address}"));
     while stopped.recv_timeout(LOOK) == Err(mpsc::RecvTimeoutError::Timeout) {
         node = node.keep_current()?;
     }
     if node.processor().is_some() {
-        say("Moving its work to the other processors. Another Ctrl-C stops it at once.");
+        info!("Moving its work to the other processors. Another Ctrl-C stops it at once.");
     }
     if let Err(error) = node.leave() {
-        warn(format!("not all work was handed over: {error:#}"));
+        tracing::warn!("not all work was handed over: {error:#}");
     }
     Ok(())
 }

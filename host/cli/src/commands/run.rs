@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Instant;
 
-/// Run a SQL script on files or pipes, in this process
+/// Run a SQL script on files, pipes or connectors, in this process
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  freshet run -e 'SELECT id, MAX(price) FROM trades GROUP BY id' \
@@ -47,7 +47,10 @@ pub fn run(args: Args) -> Result<()> {
     let mut printed = false;
     while let Some(step) = script.next_step(&mut files)? {
         match step {
-            Step::Query(query) => runner.run(query, &mut files, &mut report)?,
+            Step::Query(query) => runner.run(query, None, &mut files, &mut report)?,
+            Step::Insert(query, table) => {
+                runner.run(query, Some(&table.name), &mut files, &mut report)?
+            }
             Step::Text(text) => writeln!(io::stdout(), "{}", text.trim_end())?,
         }
         printed = true;

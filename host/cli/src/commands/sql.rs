@@ -1,13 +1,13 @@
 use crate::arguments::{OutputArgs, RetryArgs, ScriptArgs, SetArgs};
 use crate::outcome::{Interrupted, WrongUsage, say};
-use crate::remote::{Ending, Folder, NodeCatalog, follow};
+use crate::prompt::Prompt;
+use crate::remote::{Ending, Folder, RemoteCatalog, await_insertion, follow};
 use anyhow::{Context, Result, bail};
 use freshet_node::api::NewQuery;
-use freshet_node::{Client, Start};
+use freshet_node::{Client, Start, parse_start};
 use freshet_sql::{Query, Script, Step, ends_statement};
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use std::io::{self, IsTerminal, Write};
+use std::time::Duration;
 
 /// Run SQL in a federation; with no script, from standard input or a prompt
 #[derive(clap::Args)]
@@ -37,16 +37,6 @@ pub struct Args {
     folder: Folder,
 }
 
-fn parse_start(text: &str) -> Result<Start, &'static str> {
-    let in_utc = |_| Offset::UTC.to_timestamp(text.parse::<DateTime>()?);
-    match (text, text.parse::<jiff::Timestamp>().or_else(in_utc)) {
-        ("now", _) => Ok(Start::Now),
-        ("start", _) => Ok(Start::Oldest),
-        (_, Ok(time)) => Ok(Start::Time(time.as_microsecond())),
-        _ => Err("use now, start, or a time such as '2024-06-01 09:15:00'"),
-    }
-}
-
 pub fn run(args: Args) -> Result<()> {
     let given = args.script.parse()?;
     let (is_given, mut script) = (given.is_some(), given.unwrap_or_default());
@@ -65,29 +55,41 @@ struct Session {
 impl Session {
     /// Runs the statements that are pending, up to an error or Ctrl-C.
     fn run(&self, script: &mut Script) -> Result<()> {
-        let mut catalog = NodeCatalog::new(self.client.clone());
+        let mut catalog = RemoteCatalog::new(self.client.clone());
         while let Some(step) = script.next_step(&mut catalog)? {
             match step {
                 Step::Text(text) => io::stdout().write_all(text.as_bytes())?,
-                Step::Query(query) => self.ask(query, script.run_on())?,
+                Step::Query(query) => self.ask(query, None, script.run_on())?,
+                Step::Insert(query, table) => self.ask(query, Some(table.name), script.run_on())?,
             }
         }
         Ok(())
     }
 
-    fn ask(&self, Query { sql, plan }: Query, run_on: Option<&str>) -> Result<()> {
-        let Args { name, on, from, detach, output, .. } = &self.args;
+    fn ask(&self, query: Query, into: Option<String>, run_on: Option<&str>) -> Result<()> {
+        let Args { name, on, from, detach, output, retry, .. } = &self.args;
         let (name, on, run_on) = (name.clone(), on.clone(), run_on.map(str::to_owned));
-        let query =
-            NewQuery { name, sql, plan: plan.to_json(), on, run_on, from: *from, detach: *detach };
-        let has_code = !plan.functions().is_empty();
+        let (has_code, reads_streams) =
+            (!query.plan.functions().is_empty(), !query.plan.sources.is_empty());
+        let query = NewQuery { name, on, run_on, from: *from, into, ..NewQuery::of(query) };
         let client = if has_code { self.client.patient() } else { self.client.clone() };
         if *detach {
-            writeln!(io::stdout(), "{}", client.detach(query)?.name)?;
-            return Ok(());
+            return Ok(writeln!(io::stdout(), "{}", client.detach(query)?.name)?);
+        } else if query.into.is_some() {
+            let name = client.detach(query)?.name;
+            if io::stderr().is_terminal() && reads_streams {
+                say(format_args!(
+                    "Query `{name}` writes until its streams close. Ctrl-C stops it; --detach would leave it running."
+                ));
+            }
+            return await_insertion(
+                self.client.clone(),
+                &name,
+                retry.retry_for.unwrap_or(Duration::from_secs(30)),
+            );
         }
         let mut results = client.query(query)?;
-        if io::stderr().is_terminal() && *from == Start::Now && !plan.sources.is_empty() {
+        if io::stderr().is_terminal() && *from == Start::Now && reads_streams {
             let (name, entity) = (&results.name, &results.entity);
             say(format_args!(
                 "Query `{name}` runs on `{entity}`, and reads new rows only. Ctrl-C stops it."
@@ -104,10 +106,10 @@ impl Session {
     /// an error nor Ctrl-C during a query ends the session.
     fn run_standard_input(&self, mut script: Script) -> Result<()> {
         let at_terminal = io::stdin().is_terminal();
-        if at_terminal {
-            say("End each statement with `;`. SHOW TABLES lists the streams. Ctrl-D leaves.");
-        }
-        while let Some(text) = read_statements(at_terminal)? {
+        let mut prompt = at_terminal
+            .then(|| Prompt::open(self.client.clone(), &self.args.folder.path()))
+            .transpose()?;
+        while let Some(text) = prompt.as_mut().map_or_else(read_statements, Prompt::read)? {
             let parsed = script.extend("standard input", &text).map_err(Into::into);
             match parsed.and_then(|()| self.run(&mut script)) {
                 Err(error) if at_terminal && error.is::<Interrupted>() => say(""),
@@ -121,18 +123,11 @@ impl Session {
 }
 
 /// The lines up to one that ends a statement, or `None` when there are no more.
-fn read_statements(prompt: bool) -> Result<Option<String>> {
+fn read_statements() -> Result<Option<String>> {
     let mut text = String::new();
     loop {
-        let blank = text.trim().is_empty();
-        if prompt {
-            io::stderr().write_all(if blank { b"freshet> " } else { b"     ... " })?;
-        }
         if io::stdin().read_line(&mut text).context("standard input")? == 0 {
-            return Ok((!blank).then_some(text));
-        }
-        if prompt && ["quit", "exit", "\\q"].contains(&text.trim().trim_end_matches(';')) {
-            return Ok(None);
+            return Ok((!text.trim().is_empty()).then_some(text));
         }
         if ends_statement(&text) {
             return Ok(Some(text));

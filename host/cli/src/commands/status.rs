@@ -68,6 +68,7 @@ fn write_text(out: &mut impl Write, status: &Status, all: bool) -> io::Result<()
         ["STREAM HERE", "DELEGATE", "FROM", "TO", "STORED", "RECEIVED", "SENT"],
         streams,
     )?;
+    super::status_connectors::show(out, status)?;
     super::status_coordinator::draw(out, status)?;
     super::status_trees::draw(out, status)?;
     super::status_allocation::show(out, status)?;

@@ -2,8 +2,9 @@ use crate::remote::Folder;
 use anyhow::Result;
 use std::io::Write;
 
-/// Print the bearer token for a node's HTTP port
+/// Print a node's token: the bearer token for HTTP, and the password for PostgreSQL clients
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  PGPASSWORD=$(freshet token --dir a) psql -h 127.0.0.1 -p 5433")]
 pub struct Args {
     #[command(flatten)]
     folder: Folder,

@@ -4,6 +4,7 @@ use super::LocalFunctions;
 use crate::arguments::split_pair;
 use crate::outcome::WrongUsage;
 use anyhow::{Result, anyhow, bail};
+use freshet_connectors::{Connector, Credentials, row_options};
 use freshet_formats::Input;
 use freshet_model::plan::UserFunction;
 use freshet_model::{Table, names};
@@ -53,7 +54,8 @@ impl Files {
         found.ok().map(|index| &self.inputs[index])
     }
 
-    fn table_named(&self, name: &str) -> Option<&Table> {
+    /// With all its options.
+    pub fn table_named(&self, name: &str) -> Option<&Table> {
         let found = names::find(name, self.tables.iter().map(|table| table.name.as_str()));
         found.ok().map(|index| &self.tables[index])
     }
@@ -63,13 +65,27 @@ impl Files {
         names.filter(|name| self.table_named(name).is_none())
     }
 
+    /// The declaration of a table whose rows come through its connector, and not from plain files.
+    pub fn connected(&self, name: &str) -> Option<&Table> {
+        let is_plain = |table: &Table| match Connector::of(table) {
+            Some(Connector::Files) => freshet_connectors::is_bounded(table),
+            other => other.is_none(),
+        };
+        self.table_named(name).filter(|table| !is_plain(table) && self.input_named(name).is_none())
+    }
+
     /// The rows of a table: its `--input`, or else its `'path'` option.
     pub fn open(&mut self, table: &Table) -> Result<Input> {
         if let Some(input) = self.opened.remove(&table.name) {
             return Ok(input);
         }
         let given = self.input_named(&table.name).map(|(_, path)| path.as_str());
-        let declared = table.options.get("path").map(|path| path.trim_start_matches("file://"));
+        let declared = self
+            .table_named(&table.name)
+            .unwrap_or(table)
+            .options
+            .get("path")
+            .map(|path| path.trim_start_matches("file://"));
         let path = given.or(declared).ok_or_else(|| self.no_input(&table.name))?.to_owned();
         if path == STANDARD_INPUT && std::mem::replace(&mut self.read_standard_input, true) {
             bail!(
@@ -92,7 +108,7 @@ impl Files {
     fn add(&mut self, mut table: Table) -> Result<()> {
         if table.columns.is_empty() {
             let mut input = self.open(&table)?;
-            table.columns = input.infer_schema(&table.options)?;
+            table.columns = input.infer_schema(&row_options(&table))?;
             self.opened.insert(table.name.clone(), input);
         }
         self.tables.push(table);
@@ -105,7 +121,10 @@ impl Catalog for Files {
         if let (None, Some((input, _))) = (self.table_named(name), self.input_named(name)) {
             self.add(Table::new(input, Vec::new())).map_err(|error| error.to_string())?;
         }
-        Ok(self.table_named(name).cloned())
+        // A plan may go to another engine, which has no need of addresses and credentials.
+        Ok(self
+            .table_named(name)
+            .map(|table| Table { options: row_options(table), ..table.clone() }))
     }
 
     fn table_names(&mut self) -> Vec<String> {
@@ -114,7 +133,11 @@ impl Catalog for Files {
     }
 
     fn create_table(&mut self, table: Table, if_not_exists: bool) -> Result<(), TableError> {
-        freshet_formats::check_options(&table.options)
+        let checked = match table.options.contains_key("connector") {
+            true => freshet_connectors::check_table(&table, Credentials::AsWritten),
+            false => freshet_formats::check_options(&table.options),
+        };
+        checked
             .map_err(|error| TableError { option: Some(error.option), message: error.message })?;
         let added = match self.tables.iter().any(|other| other.name == table.name) {
             true if if_not_exists => Ok(()),

@@ -1,8 +1,10 @@
-//! Queries over local files and pipes, with no federation.
+//! Queries over local files, pipes and connectors, with no federation.
 
+mod connectors;
 mod feeding;
 mod files;
 mod functions;
+mod printer;
 mod runner;
 
 pub use files::{Files, InputArgs};

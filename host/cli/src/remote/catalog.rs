@@ -1,25 +1,31 @@
-//! The federation's streams, as the tables of a script.
+//! The node's catalog, with what only a command can do: read a component from a file, or try a
+//! script without effect.
 
 use crate::local::LocalFunctions;
 use crate::outcome::compiling;
 use freshet_entity::{FunctionLimits, read_component};
 use freshet_model::plan::UserFunction;
 use freshet_model::{Field, Table, names};
-use freshet_node::Client;
-use freshet_sql::{Catalog, TableError};
+use freshet_node::{Client, NodeCatalog};
+use freshet_sql::{Catalog, Grant, TableError};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-pub struct NodeCatalog {
-    client: Client,
+pub struct RemoteCatalog {
+    node: NodeCatalog,
     /// In a dry run, the tables that would have been registered.
     drafts: Option<Vec<Table>>,
     /// And the functions.
     draft_functions: LocalFunctions,
 }
 
-impl NodeCatalog {
+impl RemoteCatalog {
     pub fn new(client: Client) -> Self {
-        Self { client, drafts: None, draft_functions: LocalFunctions::default() }
+        Self {
+            node: NodeCatalog::new(client),
+            drafts: None,
+            draft_functions: LocalFunctions::default(),
+        }
     }
 
     /// One that keeps new tables to itself.
@@ -27,10 +33,10 @@ impl NodeCatalog {
         Self { drafts: Some(Vec::new()), ..Self::new(client) }
     }
 
-    fn for_real(&self) -> Result<&Client, String> {
+    fn for_real(&mut self) -> Result<&mut NodeCatalog, String> {
         let refusal =
             "`explain` changes no stream or function\n  fix: run this statement with `freshet sql`";
-        if self.drafts.is_some() { Err(refusal.into()) } else { Ok(&self.client) }
+        if self.drafts.is_some() { Err(refusal.into()) } else { Ok(&mut self.node) }
     }
 
     fn drafts(&self) -> &[Table] {
@@ -38,49 +44,51 @@ impl NodeCatalog {
     }
 }
 
-impl Catalog for NodeCatalog {
+impl Catalog for RemoteCatalog {
     fn table(&mut self, name: &str) -> Result<Option<Table>, String> {
-        if let Ok(index) = names::find(name, self.drafts().iter().map(|it| it.name.as_str())) {
-            return Ok(Some(self.drafts()[index].clone()));
+        match names::find(name, self.drafts().iter().map(|it| it.name.as_str())) {
+            Ok(index) => Ok(Some(self.drafts()[index].clone())),
+            Err(_) => self.node.table(name),
         }
-        let found = self.client.find_stream(name).map_err(|error| format!("{error:#}"))?;
-        Ok(found.map(|stream| stream.table))
     }
 
-    /// These only serve to suggest a name, so a node that is gone is left to the next call to report.
     fn table_names(&mut self) -> Vec<String> {
-        let streams = self.client.streams().unwrap_or_default();
-        let tables = streams.iter().map(|stream| &stream.table).chain(self.drafts());
-        tables.map(|table| table.name.clone()).collect()
+        self.node
+            .table_names()
+            .into_iter()
+            .chain(self.drafts().iter().map(|it| it.name.clone()))
+            .collect()
     }
 
     fn create_table(&mut self, table: Table, if_not_exists: bool) -> Result<(), TableError> {
-        freshet_node::check_stream(&table)?;
         match &mut self.drafts {
-            Some(drafts) => drafts.push(table),
-            None => self
-                .client
-                .create_stream(table, if_not_exists)
-                .map_err(|error| TableError { option: None, message: format!("{error:#}") })?,
+            Some(drafts) => freshet_node::check_table(&table).map(|()| drafts.push(table)),
+            None => self.node.create_table(table, if_not_exists),
         }
-        Ok(())
     }
 
     fn add_columns(&mut self, table: &str, columns: Vec<Field>) -> Result<(), String> {
-        self.for_real()?.add_columns(table, columns).map_err(|error| format!("{error:#}"))
+        self.for_real()?.add_columns(table, columns)
+    }
+
+    fn set_options(
+        &mut self,
+        table: &str,
+        options: BTreeMap<String, String>,
+    ) -> Result<(), String> {
+        self.for_real()?.set_options(table, options)
     }
 
     fn drop_table(&mut self, table: &str, if_exists: bool) -> Result<(), String> {
-        self.for_real()?.drop_stream(table, if_exists).map_err(|error| format!("{error:#}"))
+        self.for_real()?.drop_table(table, if_exists)
     }
 
-    fn grant(&mut self, table: &str, grant: freshet_sql::Grant) -> Result<(), String> {
-        self.for_real()?.grant(table, grant).map_err(|error| format!("{error:#}"))
+    fn grant(&mut self, table: &str, grant: Grant) -> Result<(), String> {
+        self.for_real()?.grant(table, grant)
     }
-    /// A node that is gone is left to the next call to report, as above.
+
     fn functions(&mut self) -> Vec<UserFunction> {
-        let drafts = self.draft_functions.defined.all().iter().cloned();
-        drafts.chain(self.client.functions().unwrap_or_default()).collect()
+        self.draft_functions.defined.all().iter().cloned().chain(self.node.functions()).collect()
     }
 
     fn create_function(&mut self, name: &str, path: &str, replaces: bool) -> Result<(), String> {
@@ -90,11 +98,11 @@ impl Catalog for NodeCatalog {
         // The limit that counts is the node's.
         let limits = FunctionLimits { component_bytes: 1 << 30, ..FunctionLimits::default() };
         let file = read_component(Path::new(path), &limits).map_err(|error| error.to_string())?;
-        compiling(path, || self.client.create_function(name, file, replaces))
+        compiling(path, || self.node.client.create_function(name, file, replaces))
             .map_err(|error| format!("{error:#}"))
     }
 
     fn drop_function(&mut self, name: &str) -> Result<(), String> {
-        self.for_real()?.drop_function(name).map_err(|error| format!("{error:#}"))
+        self.for_real()?.drop_function(name)
     }
 }

@@ -1,14 +1,18 @@
 //! What the commands that talk to a node share.
 
 mod catalog;
+mod diagnosis;
 mod follow;
+mod insertion;
 mod placement;
 mod table;
 mod transfer;
 
-pub use catalog::NodeCatalog;
+pub use catalog::RemoteCatalog;
+pub use diagnosis::write_diagnosis;
 pub use follow::{Ending, follow};
-pub use placement::{describe_placement, describe_running, show_ratio, write_moves};
+pub use insertion::await_insertion;
+pub use placement::{describe_placement, describe_running, printable, show_ratio, write_moves};
 pub use table::write_table;
 pub use transfer::describe_transfer;
 
@@ -17,7 +21,7 @@ use freshet_node::{Client, Home, is_transient};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Folder {
     /// The node's folder [default: $FRESHET_DIR, or else .freshet]
     #[arg(long, value_name = "D")]

@@ -1,8 +1,9 @@
 //! Where a query and its fragments are or would be, why, and how they have moved, in words.
 
 use super::{show_bytes, write_table};
-use anyhow::{Result, bail};
-use freshet_model::{Plan, calendar::show_timestamp, names};
+use anyhow::Result;
+use freshet_model::Plan;
+use freshet_model::calendar::show_timestamp;
 use freshet_node::Client;
 use freshet_node::api::{FragmentOverview, MoveOverview, Prospect, QueryStatus, Status};
 use std::io::{self, Write};
@@ -37,8 +38,14 @@ fn lanes(FragmentOverview { lanes, bins, .. }: &FragmentOverview) -> String {
 }
 
 /// Why a query is where it is, and its moves. If the entity runs it, also its placement and PR.
-pub fn describe_running(out: &mut impl Write, status: &Status, name: &str) -> Result<()> {
-    let query = running(status, name)?;
+pub fn describe_running(
+    out: &mut impl Write,
+    status: &Status,
+    (asker, name): (&str, &str),
+) -> Result<()> {
+    let is_it = |it: &&QueryStatus| it.asked_by == asker && it.name == name && is_live(it);
+    let Some(query) = status.queries.iter().find(is_it) else { return Ok(()) };
+    writeln!(out)?;
     let (entity, why) = (&query.entity, query.why.as_deref().unwrap_or("its asker chose so"));
     writeln!(out, "Query {} runs on entity {entity}: {}", query.name, printable(why))?;
     if let Some(reason) = &query.pinned_because {
@@ -57,7 +64,7 @@ pub fn describe_running(out: &mut impl Write, status: &Status, name: &str) -> Re
 }
 
 /// Another entity's words must not steer the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|it: char| it.is_control() && it != '\n', " ")
 }
 
@@ -99,27 +106,8 @@ fn describe_inside(out: &mut impl Write, status: &Status, query: &QueryStatus) -
     write_table(out, header, query.fragments.iter().map(fragment_row))
 }
 
-/// The entity's own query of that name comes first, as for `move`.
-fn running<'a>(status: &'a Status, name: &str) -> Result<&'a QueryStatus> {
-    let is_meant =
-        |it: &&QueryStatus| it.name == name || format!("{}.{}", it.asked_by, it.name) == name;
-    let meant: Vec<_> = status.queries.iter().filter(is_meant).collect();
-    let running: Vec<_> = meant.iter().copied().filter(|it| it.state == "running").collect();
-    match (&running[..], meant.first()) {
-        ([query, others @ ..], _) if others.is_empty() || query.asked_by == status.entity => {
-            Ok(query)
-        }
-        ([query, ..], _) => bail!(
-            "several entities have asked for a query named `{name}`\n  \
-             fix: name the asker too, as in `{}.{name}`",
-            query.asked_by
-        ),
-        ([], Some(_)) => bail!("query `{name}` has ended\n  fix: see `freshet status`"),
-        ([], None) => {
-            let fix = names::suggest(name, status.queries.iter().map(|it| it.name.as_str()));
-            bail!("unknown query `{name}`\n  fix: {fix}")
-        }
-    }
+fn is_live(query: &QueryStatus) -> bool {
+    ["running", "waiting"].contains(&query.state.as_str())
 }
 
 fn fragment_row(fragment: &FragmentOverview) -> [String; 9] {

@@ -87,7 +87,6 @@ impl Home {
             moving: false,
             measured_for: 0.0,
             batches: monitor.batches,
-            pr: None,
         }
     }
 
@@ -104,7 +103,6 @@ impl Home {
             pinned: query.pinned,
             moving: !query.may_move() || now < query.rests_until,
             measured_for: query.monitor.measured_for(now),
-            pr: self.timing(query).map(|(delay, evaluation)| delay / evaluation),
             ..self.unplaced(&query.job.shape, &query.monitor, &query.streams)
         }
     }

@@ -4,6 +4,7 @@ use super::derive::is_matched_exactly;
 use freshet_model::plan::{Join, Operator};
 use freshet_model::{Expr, ExprKind, Function, Literal, Plan};
 use freshet_sql::functions::{can_fail, is_deterministic, show};
+use freshet_sql::{size, substitute};
 
 /// A larger condition is not followed through another operator.
 const MAX_TERMS: usize = 10_000;
@@ -52,7 +53,7 @@ fn obstacle(plan: &Plan, mut id: usize, mut condition: Expr) -> Option<String> {
             _ if can_fail(&condition) => return Some("it can fail".to_owned()),
             _ if !is_deterministic(&condition) => return Some("it reads the clock".to_owned()),
             Operator::Compute { columns, .. } if size(&condition) <= MAX_TERMS => {
-                substitute(&mut condition, columns);
+                condition = substitute(condition, columns);
             }
             Operator::Scan { .. } if is_matched_exactly(&condition, &plan.settings.zone) => {
                 return None;
@@ -62,19 +63,5 @@ fn obstacle(plan: &Plan, mut id: usize, mut condition: Expr) -> Option<String> {
             }
             other => return Some(format!("it comes after #{id} {}", other.name())),
         }
-    }
-}
-
-fn size(expr: &Expr) -> usize {
-    let mut size = 0;
-    expr.walk(&mut |_| size += 1);
-    size
-}
-
-fn substitute(expr: &mut Expr, columns: &[Expr]) {
-    match &mut expr.kind {
-        ExprKind::Column(column) => *expr = columns[*column].clone(),
-        ExprKind::Literal(_) => {}
-        ExprKind::Call(_, arguments) => arguments.iter_mut().for_each(|it| substitute(it, columns)),
     }
 }

@@ -1,4 +1,4 @@
-//! Stands in for the Parquet and Arrow readers in a build without them.
+//! Stands in for the Parquet, Arrow and Avro readers in a build without them.
 
 use crate::Error;
 use crate::feed::Feed;
@@ -12,6 +12,10 @@ pub fn infer_schema(feed: &mut Feed, format: Format) -> Result<Schema, Error> {
 
 pub fn open(feed: Feed, format: Format, _: &Request) -> Result<Box<dyn FileReader>, Error> {
     Err(left_out(&feed, format))
+}
+
+pub fn avro_as_json(feed: Feed, _: &Request) -> Result<Feed, Error> {
+    Err(left_out(&feed, Format::Avro))
 }
 
 fn left_out(feed: &Feed, format: Format) -> Error {

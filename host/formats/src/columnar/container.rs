@@ -42,7 +42,7 @@ pub fn open(mut feed: Feed, format: Format, columns: Vec<usize>) -> Outcome<Batc
     if !is_stream(&mut feed, format)? {
         return open_whole(&mut feed, format, Some(columns));
     }
-    let reader = StreamReader::try_new(FeedReader { feed, used: 0 }, Some(columns))?;
+    let reader = StreamReader::try_new(FeedReader::new(feed), Some(columns))?;
     Ok(Batches { reader: Box::new(reader), rows: None })
 }
 
@@ -100,10 +100,16 @@ fn ipc_file(
     Ok(Batches { reader: Box::new(FileReader::try_new_buffered(input, columns)?), rows: None })
 }
 
-struct FeedReader {
+pub struct FeedReader {
     feed: Feed,
     /// How much of the feed's buffer has been read.
     used: usize,
+}
+
+impl FeedReader {
+    pub fn new(feed: Feed) -> Self {
+        Self { feed, used: 0 }
+    }
 }
 
 impl Read for FeedReader {

@@ -1,8 +1,12 @@
-//! Parquet and Arrow IPC. Columns are matched by name, and converted to their declared types.
+//! Parquet, Arrow IPC and Avro. Columns are matched by name, and converted to their declared types.
 
+pub mod avro;
 mod container;
 mod convert;
+mod parquet_out;
 mod types;
+
+pub use avro::file_as_json as avro_as_json;
 
 use crate::Error;
 use crate::error::Problem;
@@ -15,11 +19,30 @@ use crate::spelling::Spelling;
 use arrow_array::RecordBatch;
 use container::{BATCH_ROWS, Batches, Outcome};
 use convert::Source;
-use freshet_model::{Batch, Schema, names};
+use freshet_model::{Batch, Field, Schema, names};
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Writes a whole Parquet or Avro file.
+pub fn write_file(
+    format: Format,
+    schema: &[Field],
+    batches: impl Iterator<Item = io::Result<Batch>>,
+    to: impl io::Write + Send,
+) -> io::Result<()> {
+    let written = match format {
+        Format::Parquet => parquet_out::write(schema, batches, to),
+        Format::Avro => avro::write_file(schema, batches, to),
+        _ => Err(format!("{format:?} files cannot be written").into()),
+    };
+    written.map_err(|error| io::Error::other(error.to_string()))
+}
 
 pub fn infer_schema(feed: &mut Feed, format: Format) -> Result<Schema, Error> {
     let name = feed.name().to_owned();
+    if format == Format::Avro {
+        return guarded(&name, format, || avro::schema_of_file(feed));
+    }
     Ok(types::schema_of(guarded(&name, format, || container::schema(feed, format))?.fields()))
 }
 

@@ -6,6 +6,7 @@ use crate::Error;
 use crate::builder::{Builder, Store};
 use crate::error::{Problem, quoted};
 use crate::feed::Feed;
+use crate::format::Format;
 use crate::notes::{Note, Notes};
 use crate::reader::Request;
 use crate::spelling::Spelling;
@@ -42,6 +43,15 @@ impl Layout {
         let place = |problem: &Problem| place_in(feed.name(), feed.bytes(), problem);
         notes.absorb(&above, place);
         found.map_err(|problem| place(&problem))
+    }
+
+    /// For text that has no header, and whose delimiter is not to be detected.
+    pub fn by_position(request: &Request) -> Self {
+        let (options, columns) = (&request.options, request.schema.len());
+        let usual = if options.format == Some(Format::Raw) { NO_DELIMITER } else { b',' };
+        let dialect = Dialect::new(options.delimiter.unwrap_or(usual), options);
+        let (cells, widths) = ((0..columns).collect(), (columns, columns));
+        Self { dialect, start: 0, cells, widths, header: Vec::new() }
     }
 
     pub fn has_semicolons(&self) -> bool {

@@ -12,6 +12,9 @@ use std::io;
 pub struct Held(HashMap<Box<[u8]>, i64>);
 
 impl Held {
+    pub fn distinct_rows(&self) -> usize {
+        self.0.len()
+    }
     pub fn apply(&mut self, batch: &Batch) {
         let columns: Vec<&Column> = batch.columns.iter().map(|column| &**column).collect();
         for (row, encoded) in encode_rows(&columns, batch.rows).iter().enumerate() {

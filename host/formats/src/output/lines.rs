@@ -3,10 +3,10 @@
 use super::value::{Typed, write_json_key};
 use freshet_model::{DataType, Field};
 
-pub fn write_csv_header(out: &mut Vec<u8>, schema: &[Field]) {
+pub fn write_csv_header(out: &mut Vec<u8>, schema: &[Field], delimiter: u8) {
     for (index, field) in schema.iter().enumerate() {
         if index > 0 {
-            out.push(b',');
+            out.push(delimiter);
         }
         let start = out.len();
         out.extend_from_slice(field.name.as_bytes());
@@ -15,14 +15,14 @@ pub fn write_csv_header(out: &mut Vec<u8>, schema: &[Field]) {
     out.push(b'\n');
 }
 
-pub fn write_csv_row(out: &mut Vec<u8>, columns: &[Typed], row: usize) {
+pub fn write_csv_row(out: &mut Vec<u8>, columns: &[Typed], row: usize, delimiter: u8) {
     let is_text = |typed: &Typed| matches!(typed.data_type, DataType::String | DataType::Bytes);
     // A row of bare commas would be skipped as empty, but `""` is also NULL where it is no text.
     let all_null = columns.iter().all(|typed| !typed.column.is_valid(row));
     let marked = if all_null { columns.iter().position(|typed| !is_text(typed)) } else { None };
     for (index, typed) in columns.iter().enumerate() {
         if index > 0 {
-            out.push(b',');
+            out.push(delimiter);
         }
         let start = out.len();
         if typed.column.is_valid(row) {

@@ -1,18 +1,18 @@
 //! Writes a query's result as a table, CSV or JSON Lines.
 
 mod held;
-mod lines;
+pub(crate) mod lines;
 mod table;
-mod value;
+pub(crate) mod value;
 
 use crate::options::one_of;
 use freshet_model::plan::SortKey;
 use freshet_model::{Batch, Column, DataType, Field, Plan, Schema, Values, Zone};
-use held::Held;
+pub use held::Held;
 use std::io::{self, Write};
 use std::str::FromStr;
 use table::Table;
-use value::Typed;
+pub use value::Typed;
 
 /// Output is passed on in pieces of about this size.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -85,6 +85,13 @@ impl Output {
     }
 }
 
+/// The same rows after a first column, `_op`, that says what each does to an updating result.
+pub fn with_signs(batch: &Batch) -> Batch {
+    let signs = Values::Bytes((0..batch.rows).map(|row| batch.change(row).symbol()).collect());
+    let columns = [Column::from(signs).into()].into_iter().chain(batch.columns.iter().cloned());
+    Batch { rows: batch.rows, columns: columns.collect(), ..Batch::default() }
+}
+
 enum Style {
     Table(Table),
     Csv,
@@ -113,7 +120,7 @@ impl ResultWriter {
             OutputFormat::Jsonl => Style::Jsonl(lines::json_keys(&output.schema)),
             OutputFormat::None => Style::None,
             OutputFormat::Csv => {
-                lines::write_csv_header(&mut buffer, &output.schema);
+                lines::write_csv_header(&mut buffer, &output.schema, b',');
                 Style::Csv
             }
         };
@@ -164,23 +171,12 @@ impl ResultWriter {
             return Ok(());
         }
         let Self { out, buffer, output, style, .. } = self;
-        let signs = (output.updating && output.emit == Emit::Changes).then(|| {
-            Column::from(Values::Bytes(
-                (0..batch.rows).map(|row| batch.change(row).symbol()).collect(),
-            ))
-        });
-        let columns = signs.iter().chain(batch.columns.iter().map(|column| &**column));
-        let columns: Vec<_> = (columns.zip(&output.schema))
-            .map(|(column, field)| Typed {
-                column,
-                data_type: &field.data_type,
-                zone: &output.zone,
-            })
-            .collect();
+        let signed = (output.updating && output.emit == Emit::Changes).then(|| with_signs(batch));
+        let columns = Typed::all(signed.as_ref().unwrap_or(batch), &output.schema, &output.zone);
         for row in rows {
             match style {
                 Style::Table(table) => table.write_row(buffer, &columns, row),
-                Style::Csv => lines::write_csv_row(buffer, &columns, row),
+                Style::Csv => lines::write_csv_row(buffer, &columns, row, b','),
                 Style::Jsonl(keys) => lines::write_json_row(buffer, keys, &columns, row),
                 Style::None => {}
             }

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use freshet_model::calendar::{self, DAY, SECOND};
 use freshet_model::column::span;
-use freshet_model::{Column, DataType, Values, Zone, decimal};
+use freshet_model::{Batch, Column, DataType, Field, Values, Zone, decimal};
 use std::io::Write;
 
 /// One column of a batch, ready to be written.
@@ -16,6 +16,10 @@ pub struct Typed<'a> {
 }
 
 impl<'a> Typed<'a> {
+    pub fn all(batch: &'a Batch, schema: &'a [Field], zone: &'a Zone) -> Vec<Self> {
+        let columns = batch.columns.iter().zip(schema);
+        columns.map(|(column, field)| Self { column, data_type: &field.data_type, zone }).collect()
+    }
     /// Appends a value that is not NULL. A nested one is written as JSON.
     pub fn write_text(self, out: &mut Vec<u8>, row: usize) {
         match (&self.column.values, self.data_type) {
@@ -141,7 +145,7 @@ pub fn write_json_key(out: &mut Vec<u8>, name: &[u8]) {
     out.push(b':');
 }
 
-fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
+pub fn write_json_string(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
     // No early exit, so that the common case is checked with vectors.
     if !text.iter().fold(false, |found, &byte| found | matches!(byte, b'"' | b'\\' | ..0x20)) {

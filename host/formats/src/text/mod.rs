@@ -53,6 +53,7 @@ impl TextReader {
                 json::note_absent_columns(&feed, request, notes);
                 None
             }
+            Format::Raw => Some(Layout::by_position(request)),
             _ => Some(Layout::detect(&mut feed, request, notes)?),
         };
         let line_end = line_end(feed.bytes());

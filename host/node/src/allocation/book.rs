@@ -175,10 +175,8 @@ pub(super) async fn keep(node: Arc<Node>) -> Result<()> {
 fn measure(node: &Node) -> Result<()> {
     let head = node.head()?;
     for query in head.hosted.running() {
-        // An engine that cannot say leaves the query at its estimate.
-        if let Ok(usage) = query.handle.usage() {
-            query.ticket.with(|it| it.gauge.read(usage.execution_time, head.allocation.now()));
-        }
+        let used = query.handle.usage().execution_time;
+        query.ticket.with(|it| it.gauge.read(used, head.allocation.now()));
     }
     let capacity = capacity(node);
     lock(&head.allocation.book.pages).capacity = capacity;

@@ -25,12 +25,17 @@ async fn prospect(
     plan.check().map_err(anyhow::Error::msg)?;
     let mut streams = Vec::new();
     for source in &plan.sources {
-        let known = peers::find(&node, |it| Some(it.stream_named(&source.table.name)?.id)).await;
+        let known = match freshet_federation::is_private(&source.table) {
+            true => crate::tables::stream_of(&node, &source.table.name),
+            false => peers::find(&node, |it| Some(it.stream_named(&source.table.name)?.id)).await,
+        };
         // A stream that the script would create would be this entity's.
         streams.push(known.unwrap_or(StreamId { owner: node.id, nonce: [0; 16] }));
     }
     access::await_plan(&node, node.id, &plan, &streams).await?;
     let allowed = access::hosts(&node.directory(), &plan, &streams, queries::allowed(&node)?);
+    let is_private = plan.sources.iter().any(|it| freshet_federation::is_private(&it.table));
+    let allowed = allowed.or(is_private.then(|| vec![node.id]));
     let wish = Wish::new(&node, &plan, &streams, allowed).await.trial();
     let mut choice = choose(&node, &wish, &[]).await;
     // An entity may choose itself with no search, and so with no look at what its engine declared.

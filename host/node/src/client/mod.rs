@@ -2,10 +2,12 @@
 
 mod allocation;
 mod bridge;
+mod catalog;
 mod functions;
 mod ledger;
 mod subscription;
 
+pub use catalog::NodeCatalog;
 pub use subscription::{Delivery, Subscription};
 
 use crate::Home;
@@ -113,11 +115,54 @@ impl Client {
 
     /// The same, with `None` for a name that is unknown.
     pub fn find_stream(&self, name: &str) -> Result<Option<StreamEntry>> {
-        let is_unknown = |refused: &Refused| refused.status == StatusCode::NOT_FOUND;
-        match self.stream(name) {
-            Err(error) if error.downcast_ref().is_some_and(is_unknown) => Ok(None),
-            found => found.map(Some),
-        }
+        if_known(self.stream(name))
+    }
+
+    /// One that this entity was asked for.
+    pub fn find_query(&self, name: &str) -> Result<Option<QueryDescription>> {
+        if_known(self.json(Method::GET, &route("queries", name, ""), None::<()>))
+    }
+
+    pub fn diagnose(&self, query: &str) -> Result<Diagnosis> {
+        self.json(Method::GET, &route("queries", query, "/diagnosis"), None::<()>)
+    }
+
+    /// Runs a query over what its streams hold now. The rows are those of its final table.
+    pub fn snapshot(
+        &self,
+        freshet_sql::Query { sql, plan }: freshet_sql::Query,
+    ) -> Result<Subscription> {
+        let body = self.patient().send(
+            Method::POST,
+            "snapshots",
+            Some(NewSnapshot { sql, plan: plan.to_json() }),
+        )?;
+        Subscription::open(self.clone(), body, 0)
+    }
+
+    pub fn set_options(
+        &self,
+        table: &str,
+        options: std::collections::BTreeMap<String, String>,
+    ) -> Result<()> {
+        self.json(Method::POST, &route("streams", table, "/options"), Some(options))
+    }
+
+    pub fn secrets(&self) -> Result<Vec<String>> {
+        self.json(Method::GET, "secrets", None::<()>)
+    }
+
+    pub fn set_secret(&self, name: &str, value: String) -> Result<()> {
+        self.json(Method::POST, &route("secrets", name, ""), Some(Secret { value }))
+    }
+
+    pub fn remove_secret(&self, name: &str) -> Result<()> {
+        self.json(Method::DELETE, &route("secrets", name, ""), None::<()>)
+    }
+
+    /// What the node knows with no word from others.
+    pub fn local_status(&self) -> Result<Status> {
+        self.json(Method::GET, "status?reach=local", None::<()>)
     }
 
     pub fn create_stream(&self, table: Table, if_not_exists: bool) -> Result<()> {
@@ -160,12 +205,7 @@ impl Client {
             format!("?key={}&after={after}", utf8_percent_encode(key, NON_ALPHANUMERIC))
         });
         let route = route("streams", stream, &format!("/rows{}", by.unwrap_or_default()));
-        self.read_json(self.call(
-            Method::POST,
-            &route,
-            "application/vnd.freshet.batch.v1",
-            &rows,
-        )?)
+        self.read_json(self.call(Method::POST, &route, crate::http::BATCH_TYPE, &rows)?)
     }
 
     pub fn close(&self, stream: &str) -> Result<()> {
@@ -277,6 +317,19 @@ impl Client {
             "{folder}: the node has stopped answering ({cause})\n  \
              fix: if it is not running, start it with `freshet node --dir {folder}`"
         )
+    }
+}
+
+fn if_known<T>(found: Result<T>) -> Result<Option<T>> {
+    match found {
+        Err(error)
+            if error
+                .downcast_ref()
+                .is_some_and(|it: &Refused| it.status == StatusCode::NOT_FOUND) =>
+        {
+            Ok(None)
+        }
+        found => found.map(Some),
     }
 }
 

@@ -45,8 +45,8 @@ pub(super) async fn permit(
         match (method, &Vec::from_iter(path.split('/'))[..]) {
             ("GET", ["", "v1", "status" | "streams" | "functions"] | ["", "v1", "streams", _])
             | ("POST", ["", "v1", "queries" | "placements" | "allocations"])
-            | ("GET", ["", "v1", "queries", _, "results"])
-            | ("DELETE", ["", "v1", "queries", _]) => return Ok(()),
+            | ("GET", ["", "v1", "queries", _, "results" | "diagnosis"])
+            | ("GET" | "DELETE", ["", "v1", "queries", _]) => return Ok(()),
             ("POST", ["", "v1", "streams", stream, "rows" | "close"]) => {
                 (*stream, "INSERT", |it| &it.publishers)
             }

@@ -1,6 +1,7 @@
 //! Takes a bounded number of connections, with TLS or without.
 
 use crate::home::Home;
+use crate::node::Node;
 use anyhow::{Context, Result, bail};
 use freshet_store::Folder;
 use std::io;
@@ -121,13 +122,19 @@ impl AsyncWrite for Connection {
     }
 }
 
+/// What a port at this address is to use, which on loopback may be nothing.
+pub(crate) fn tls_for(node: &Node, bound: SocketAddr) -> Result<Option<TlsAcceptor>> {
+    let hosts = node.presence.addresses.iter().filter_map(|address| address.split('/').nth(2));
+    let names = hosts
+        .map(str::to_owned)
+        .chain(["localhost".into(), super::reachable(bound).ip().to_string()]);
+    let is_encrypted = !bound.ip().is_loopback() || node.options.certificate != [None, None];
+    is_encrypted.then(|| tls(&node.home, &node.options.certificate, names.collect())).transpose()
+}
+
 /// With the files that are `given`, or else with a certificate for `names` that the node signs
 /// itself, once.
-pub(super) fn tls(
-    home: &Home,
-    given: &[Option<PathBuf>; 2],
-    names: Vec<String>,
-) -> Result<TlsAcceptor> {
+fn tls(home: &Home, given: &[Option<PathBuf>; 2], names: Vec<String>) -> Result<TlsAcceptor> {
     let [certificate, key] = match given {
         [Some(certificate), Some(key)] => [certificate.clone(), key.clone()],
         [None, None] => {

@@ -1,13 +1,15 @@
-//! The node's HTTP port. Every route needs the bearer token.
+//! The node's HTTP port. Every route needs the bearer token, but for those of `local::open` and webhooks.
 
 mod clients;
+mod events;
 mod listener;
+mod local;
 mod portal;
 mod results;
 mod routes;
 
-pub(crate) use clients::Quotas;
-pub(crate) use listener::Listener;
+pub(crate) use clients::{Forbidden, Quotas};
+pub(crate) use listener::{Listener, tls_for};
 pub(crate) use portal::{Via, answer, exchange};
 
 use crate::api::Problem;
@@ -23,9 +25,12 @@ use axum::{Extension, Router};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
 use tokio::net::TcpListener;
+use url::form_urlencoded;
 
 /// Half a frame, so that rows still fit one when they have been stamped.
 pub(crate) const MAX_BODY_BYTES: usize = freshet_net::MAX_FRAME_BYTES / 2;
+
+pub(crate) const BATCH_TYPE: &str = "application/vnd.freshet.batch.v1";
 
 /// What a head answers. A request brings the node along, as an extension.
 static ROUTES: LazyLock<Router> = LazyLock::new(|| {
@@ -37,11 +42,11 @@ static ROUTES: LazyLock<Router> = LazyLock::new(|| {
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 });
 
-pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
+pub(crate) async fn bind(flag: &str, address: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|cause| {
         anyhow!(
             "cannot listen on `{address}`: {cause}\n  \
-             fix: give --http a free HOST:PORT, such as 127.0.0.1:0, where port 0 picks one"
+             fix: give {flag} a free HOST:PORT, such as 127.0.0.1:0, where port 0 picks one"
         )
     })
 }
@@ -51,41 +56,81 @@ pub(crate) struct Port {
     pub url: String,
     /// For commands on this machine: the same, unless that takes TLS.
     pub local_url: String,
+    /// The port for PostgreSQL clients.
+    pub pg: Option<SocketAddr>,
 }
 
 pub(crate) async fn serve(node: Arc<Node>, port: TcpListener) -> Result<Port> {
     node.home.token()?;
     let app = if node.is_head() { ROUTES.clone() } else { Router::new().fallback(portal::forward) };
-    let app = app.layer(middleware::from_fn_with_state(node.home.clone(), authorize));
-    let (app, bound) = (app.layer(Extension(node.clone())), port.local_addr()?);
-    let (mut shown, mut local) = (bound, port);
-    if bound.ip().is_unspecified() {
-        shown.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let is_encrypted = !bound.ip().is_loopback() || node.options.certificate != [None, None];
-    if is_encrypted {
-        let hosts = node.presence.addresses.iter().filter_map(|address| address.split('/').nth(2));
-        let names = hosts.map(str::to_owned).chain(["localhost".into(), shown.ip().to_string()]);
-        let tls = listener::tls(&node.home, &node.options.certificate, names.collect())?;
-        let port = std::mem::replace(&mut local, bind("127.0.0.1:0").await?);
+    let app = app
+        .merge(local::guarded())
+        .layer(middleware::from_fn_with_state(node.home.clone(), authorize));
+    let (app, bound) =
+        (app.merge(local::open()).layer(Extension(node.clone())), port.local_addr()?);
+    let (shown, mut local, tls) = (reachable(bound), port, tls_for(&node, bound)?);
+    let is_encrypted = tls.is_some();
+    if let Some(tls) = tls {
+        let port = std::mem::replace(&mut local, bind("--http", "127.0.0.1:0").await?);
         tokio::spawn(axum::serve(Listener::encrypted(port, tls), app.clone()).into_future());
     }
     let local_url = format!("http://{}", local.local_addr()?);
     tokio::spawn(axum::serve(Listener::plain(local), app).into_future());
     let url = if is_encrypted { format!("https://{shown}") } else { local_url.clone() };
-    Ok(Port { bound, url, local_url })
+    Ok(Port { bound, url, local_url, pg: None })
+}
+
+/// Where this machine finds a port.
+fn reachable(mut bound: SocketAddr) -> SocketAddr {
+    if bound.ip().is_unspecified() {
+        bound.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    bound
+}
+
+/// Hashes are compared in constant time.
+pub(crate) fn is_token(given: &str, expected: &str) -> bool {
+    blake3::hash(given.as_bytes()) == blake3::hash(expected.as_bytes())
+}
+
+fn bearer(request: &Request) -> Option<&str> {
+    request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.strip_prefix("Bearer ")
 }
 
 pub(crate) fn bears(request: &Request, token: &str) -> bool {
-    let expected = blake3::hash(format!("Bearer {token}").as_bytes());
-    let given = request.headers().get(header::AUTHORIZATION);
-    // Hashes are compared in constant time.
-    given.is_some_and(|given| blake3::hash(given.as_bytes()) == expected)
+    bearer(request).is_some_and(|given| is_token(given, token))
+}
+
+/// A processor passes no header on to its head, so those that routes go by become parameters.
+fn fold_headers(request: &mut Request, is_hook: bool) -> Option<()> {
+    let header = |name| request.headers().get(name)?.to_str().ok();
+    let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
+    let is_resumed = path.ends_with("/events");
+    let folded = [
+        ("after", header("last-event-id").filter(|_| is_resumed)),
+        ("key", header("idempotency-key").filter(|_| is_hook || path.ends_with("/rows"))),
+        ("token", bearer(request).filter(|_| is_hook)),
+    ];
+    let folded =
+        Vec::from_iter(folded.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    folded.first()?;
+    let others = form_urlencoded::parse(query.as_bytes())
+        .filter(|(name, _)| folded.iter().all(|it| it.0 != name));
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(others)
+        .extend_pairs(&folded)
+        .finish();
+    *request.uri_mut() = format!("{path}?{query}").parse().ok()?;
+    Some(())
 }
 
 /// The token is read each time, so that a new one counts at once.
-async fn authorize(State(home): State<crate::Home>, request: Request, next: Next) -> Response {
-    if home.token().is_ok_and(|token| bears(&request, &token)) {
+async fn authorize(State(home): State<crate::Home>, mut request: Request, next: Next) -> Response {
+    // That route checks its table's own token.
+    let is_hook =
+        request.uri().path().strip_prefix("/v1/hooks/").is_some_and(|table| !table.contains('/'));
+    if is_hook || home.token().is_ok_and(|token| bears(&request, &token)) {
+        fold_headers(&mut request, is_hook);
         return next.run(request).await;
     }
     let error = "the token is missing or wrong\n  \
@@ -109,7 +154,13 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let status = if self.0.is::<Unknown>() {
+        problem(self.status(), format!("{:#}", self.0))
+    }
+}
+
+impl Failure {
+    fn status(&self) -> StatusCode {
+        if self.0.is::<Unknown>() {
             StatusCode::NOT_FOUND
         } else if self.0.is::<Busy>() {
             StatusCode::TOO_MANY_REQUESTS
@@ -125,7 +176,6 @@ impl IntoResponse for Failure {
             StatusCode::INTERNAL_SERVER_ERROR
         } else {
             StatusCode::BAD_REQUEST
-        };
-        problem(status, format!("{:#}", self.0))
+        }
     }
 }

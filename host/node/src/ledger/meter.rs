@@ -41,10 +41,7 @@ impl Meter {
 
     /// Takes a query's new execution time, if that is at least so many microseconds.
     pub fn read(&self, query: &HostedQuery, least: u64) {
-        let total = match query.handle.usage() {
-            Ok(usage) => usage.execution_time,
-            Err(error) => return tracing::warn!("cannot charge for `{}`: {error}", query.name),
-        };
+        let total = query.handle.usage().execution_time;
         if total.saturating_sub(query.charged.load(Relaxed)) >= least {
             let new = total.saturating_sub(query.charged.fetch_max(total, Relaxed));
             self.add(query.asked_by, Work::execution(&query.name, &query.client), new);

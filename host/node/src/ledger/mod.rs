@@ -136,10 +136,11 @@ async fn settle_and_audit(
 }
 
 fn entity_in(scope: &LedgerScope, directory: &Directory) -> Result<Option<EntityId>, Unknown> {
-    let names = directory.members().iter().map(|member| member.name.as_str());
+    let all = Vec::from_iter(directory.members_ever());
+    let known = || all.iter().map(|member| member.name.as_str());
     let find = |name: &String| {
-        let member = directory.member_named(name);
-        member.map(|member| member.id).ok_or_else(|| Unknown::among("entity", name, names))
+        let found = freshet_model::names::find(name, known());
+        found.map(|at| all[at].id).map_err(|_| Unknown::among("entity", name, known()))
     };
     scope.entity.as_ref().map(find).transpose()
 }

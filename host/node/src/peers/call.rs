@@ -176,3 +176,8 @@ pub(crate) fn apply(
     ensure!(is_admitted, "the inviter's answer does not admit this node");
     Ok(directory)
 }
+
+/// Opens a link to one of this entity's processors.
+pub(crate) async fn open_processor(node: &Node, name: &str) -> Result<Link> {
+    open_to(node, &node.presence_of(name).context("it is not enrolled")?).await
+}

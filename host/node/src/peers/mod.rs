@@ -10,7 +10,7 @@ mod options;
 
 pub(crate) use answer::{Caller, spawn_logged};
 pub(crate) use call::{
-    Removed, Silent, apply, ask, greet, open, open_soon, open_to, request, within,
+    Removed, Silent, apply, ask, greet, open, open_processor, open_soon, open_to, request, within,
 };
 pub(crate) use gossip::{ask_around, find};
 pub(crate) use guard::{Bucket, Guard};

@@ -1,13 +1,15 @@
 //! The nodes of one entity, together: their sessions, their delegates, and the orders that move
 //! work among them.
 
+mod briefs;
 mod delegation;
 mod mesh;
 mod orders;
 mod spread;
 pub(crate) mod succession;
 
-pub(crate) use delegation::{Delegation, brief_all, ensure_delegate, review, share_holds};
+pub(crate) use briefs::{brief_all, count_given, share_holds};
+pub(crate) use delegation::{Delegation, ensure_delegate, review};
 pub(crate) use mesh::Mesh;
 pub(crate) use orders::{drain, drain_entity, leave, move_query, set_cpu, undrain};
 
@@ -59,7 +61,8 @@ pub(crate) async fn serve(
                 Err(reason) => refuse(&link, reason).await,
             }
         }
-        Internal::Brief(brief) if is_head => delegation::take_brief(node, brief, link).await,
+        Internal::Brief(brief) if is_head => briefs::take_brief(node, brief, link).await,
+        Internal::Count(gates) if is_head => Ok(grant(&link, node.gates.given(&gates)).await?),
         Internal::Leave if node.is_head() => orders::see_off(node, &name, link).await,
         Internal::Http(request) if node.is_head() => {
             http::answer(node, http::Via::Processor(name), request, link).await
@@ -87,7 +90,7 @@ async fn welcome(node: &Node, name: &str, addresses: Vec<String>) -> Result<()> 
 /// Returns once a processor that has a session knows the delegates, and the manager knows it.
 async fn put_to_work(node: &Node, name: &str) -> Result<()> {
     let head = node.head()?;
-    delegation::brief(node, name).await;
+    briefs::brief(node, name).await;
     let is_known = || {
         let processors = head.entity.manager().overview().processors;
         processors.iter().any(|processor| processor.name == name && processor.up)

@@ -1,6 +1,7 @@
 //! What an administrator, or a processor that is stopping, asks of the manager.
 
-use super::delegation::{brief, review};
+use super::briefs::brief;
+use super::delegation::review;
 use crate::lock;
 use crate::node::{Head, Node};
 use crate::peers::{self, grant, refuse};

@@ -7,7 +7,7 @@
 use crate::node::Node;
 use crate::peers::{self, Removed, within};
 use crate::{lock, now, queries};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use freshet_federation::frames::Request;
 use freshet_federation::{Directory, EntityKey, Fact, Lead, Presence, Record};
 use futures::StreamExt;
@@ -81,8 +81,7 @@ async fn stand_by(node: Arc<Node>) -> Result<()> {
 /// Learns from one of the entity's nodes who leads, if it is up.
 pub(crate) async fn meet(node: &Node, name: &str) -> Result<()> {
     let asking = async {
-        let link =
-            peers::open_to(node, &node.presence_of(name).context("it is not enrolled")?).await?;
+        let link = peers::open_processor(node, name).await?;
         peers::ask(link, &Request::Introduce).await
     };
     node.learn(within(TURN, asking).await.inspect_err(|why| note_refusal(node, name, why))?.0)

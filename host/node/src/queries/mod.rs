@@ -11,10 +11,15 @@ mod options;
 mod recovery;
 
 pub(crate) use asking::{
-    AskedQueries, AskedQuery, Busy, Tie, Unplaced, adopt, allowed, ask, hand_back,
+    AskedQueries, AskedQuery, Busy, Follower, Tie, Unplaced, adopt, allowed, ask, current_table,
+    hand_back, inspect, measure,
 };
-pub(crate) use hosting::{HostedQueries, HostedQuery, refusal, serve, unwilling};
-pub(crate) use moving::{Moves, drain, move_query, propose_move, refresh_horizons, undrain};
+pub(crate) use hosting::{
+    HostedQueries, HostedQuery, QUERY_TABLE, Snapshot, refusal, serve, unwilling,
+};
+pub(crate) use moving::{
+    Moves, drain, hosted_named, move_query, propose_move, refresh_horizons, undrain,
+};
 pub(crate) use options::Options;
 
 use crate::node::Node;

@@ -6,6 +6,7 @@ use crate::api::Appended;
 use crate::now;
 use anyhow::{Result, bail, ensure};
 use freshet_entity::Entity;
+use freshet_federation::ClientId;
 use freshet_model::{Batch, Column, Segment};
 use freshet_store::log::{PublisherId, Receipt};
 use freshet_store::wire::MAX_ROWS;
@@ -22,6 +23,13 @@ pub(crate) struct NotStored(pub String);
 
 /// A publisher, and how many of its rows came before these.
 pub(crate) type Numbering = (PublisherId, u64);
+
+/// Each client has keys of its own, so that none can make another's rows pass for repeated.
+pub(crate) fn publisher(client: Option<ClientId>, key: &str) -> PublisherId {
+    let hash =
+        blake3::Hasher::new().update(&client.unwrap_or_default()).update(key.as_bytes()).finalize();
+    *hash.as_bytes().first_chunk().expect("a hash is longer")
+}
 
 pub(super) struct Append {
     pub batch: Batch,

@@ -19,20 +19,19 @@ mod since;
 mod tap;
 mod upstream;
 
-pub(crate) use commit::NotStored;
+pub(crate) use commit::{NotStored, publisher};
 pub(crate) use cursor::{locate, sample};
 pub(crate) use feed::feed;
 pub(crate) use owned::OwnedStream;
-pub(crate) use pace::Pace;
+pub(crate) use pace::{Pace, awaits_watermarks};
 pub(crate) use reader::{Locator, Readers, read};
 
 use crate::node::Node;
 use crate::{Home, Options, lock, now, peers, random};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use freshet_federation::internal::{Roster, Traffic};
 use freshet_federation::{Directory, EntityId, Fact, Registration, Stream, StreamId};
 use freshet_model::{Table, names};
-use freshet_sql::TableError;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -126,6 +125,12 @@ pub(crate) fn log_of(node: &Node, stream: StreamId) -> Result<Arc<OwnedStream>> 
 pub(crate) fn outage(node: &Node, stream: StreamId) -> Option<String> {
     let directory = node.directory();
     let (owner, name) = (directory.member(stream.owner)?, &directory.stream(stream)?.table.name);
+    if owner.id == node.id
+        && directory.stream(stream).is_some_and(|it| freshet_federation::is_private(&it.table))
+        && let Some(why) = crate::tables::health(node, name).error
+    {
+        return Some(format!("table `{name}`: {why}"));
+    }
     if owner.id != node.id && node.liveness.is_up(owner.id) == Some(false) {
         return Some(format!("stream `{name}`: its owner, entity `{}`, is down", owner.name));
     }
@@ -184,12 +189,17 @@ impl Unknown {
 pub(crate) async fn named(node: &Node, name: &str) -> Result<Stream, Unknown> {
     peers::find(node, |directory| directory.stream_named(name).cloned()).await.ok_or_else(|| {
         let directory = node.directory();
-        Unknown::among("stream", name, directory.streams().iter().map(|it| it.table.name.as_str()))
+        Unknown::among("stream", name, directory.shared_streams().map(|it| it.table.name.as_str()))
     })
 }
 
 /// A stream that this entity may write to.
 pub(crate) async fn writable(node: &Node, name: &str) -> Result<Arc<OwnedStream>> {
+    if crate::tables::find(node, name).is_some() {
+        bail!(
+            "table `{name}` has a connector, and is no stream\n  fix: write to it with INSERT INTO, or name a stream"
+        );
+    }
     let id = named(node, name).await?.id;
     if id.owner == node.id {
         return log_of(node, id);
@@ -203,60 +213,46 @@ pub(crate) async fn writable(node: &Node, name: &str) -> Result<Arc<OwnedStream>
     })
 }
 
-/// Checks that a table can be a stream.
-pub fn check_stream(table: &Table) -> Result<(), TableError> {
-    let name = &table.name;
-    if table.options.contains_key("connector") {
-        let message = format!(
-            "a table with a connector is not supported in a federation yet\n  \
-             fix: leave out 'connector', and add rows with `freshet publish {name} FILE`"
-        );
-        return Err(TableError { option: Some("connector".to_owned()), message });
-    }
-    if table.columns.is_empty() {
-        let message = format!(
-            "stream `{name}` has no columns\n  fix: declare them, as in `{name} (price DOUBLE)`"
-        );
-        return Err(TableError { option: None, message });
-    }
-    if let Some(column) = table.computed.iter().find(|it| freshet_sql::calls_user(&it.value)) {
-        let message = format!(
-            "the column `{}` calls a user's function, which a stream's other readers do not have\n  \
-             fix: compute it in a view",
-            column.name
-        );
-        return Err(TableError { option: None, message });
-    }
-    freshet_formats::check_options(&table.options)
-        .map_err(|error| TableError { option: Some(error.option), message: error.message })
-}
-
-/// Registers a stream that this entity owns.
+/// Registers a stream that this entity owns, and that has been checked.
 pub(crate) async fn create(node: &Node, table: Table, if_not_exists: bool) -> Result<()> {
     let name = table.name.clone();
-    check_stream(&table).map_err(|error| anyhow!(error.message))?;
     peers::find(node, |directory| directory.stream_named(&name).map(drop)).await;
-    node.amend(|directory| match directory.stream_named(&name) {
-        Some(_) if if_not_exists => Ok(Vec::new()),
-        Some(other) => bail!(
+    register(node, table, |directory| match directory.stream_named(&name) {
+        Some(other) if !if_not_exists => bail!(
             "stream `{}` exists already, at entity `{}`\n  \
              fix: choose another name, or write CREATE TABLE IF NOT EXISTS",
             other.table.name,
             directory.name_of(other.id.owner)
         ),
-        None => {
-            let id = StreamId { owner: node.id, nonce: random() };
-            let (grants, restored) = (Default::default(), directory.restored(node.id));
-            let registration =
-                Registration { nonce: id.nonce, table: table.clone(), at: now(), grants, restored };
-            let record = directory.state(node.key()?, &Fact::Registration(registration.into()));
-            if record.is_too_large() {
-                bail!("the definition of `{name}` is above 1 MiB\n  fix: declare fewer columns");
-            }
-            // The log comes first, so a stream that others can see always has one.
-            node.streams.adopt(&node.home, &node.options, id, &table)?;
-            Ok(vec![record])
+        other => Ok(other.is_none()),
+    })
+    .await
+}
+
+/// Does nothing unless the stream `is_wanted` as the directory then stands.
+pub(crate) async fn register(
+    node: &Node,
+    table: Table,
+    is_wanted: impl FnOnce(&Directory) -> Result<bool>,
+) -> Result<()> {
+    node.amend(|directory| {
+        if !is_wanted(directory)? {
+            return Ok(Vec::new());
         }
+        let id = StreamId { owner: node.id, nonce: random() };
+        let (grants, restored) = (Default::default(), directory.restored(node.id));
+        let registration =
+            Registration { nonce: id.nonce, table: table.clone(), at: now(), grants, restored };
+        let record = directory.state(node.key()?, &Fact::Registration(registration.into()));
+        if record.is_too_large() {
+            bail!(
+                "the definition of `{}` is above 1 MiB\n  fix: declare fewer columns",
+                table.name
+            );
+        }
+        // The log comes first, so a stream that others can see always has one.
+        node.streams.adopt(&node.home, &node.options, id, &table)?;
+        Ok(vec![record])
     })?;
     crate::processors::review(node).await
 }

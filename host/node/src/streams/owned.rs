@@ -7,9 +7,11 @@ use crate::{lock, now};
 use anyhow::{Context, Result};
 use freshet_entity::{Entity, Stamper};
 use freshet_federation::StreamId;
+use freshet_federation::queries::Measure;
 use freshet_model::clock::SourceClock;
-use freshet_model::{Batch, Table, Zone};
-use freshet_store::log::{Extent, LogReader, Retention, StreamLog};
+use freshet_model::{Batch, Segment, Table, Zone};
+use freshet_store::log::{Extent, LogReader, PublisherId, Receipt, Retention, StreamLog};
+use freshet_store::wire;
 use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, mpsc};
@@ -94,15 +96,72 @@ impl OwnedStream {
                 answered => return answered?,
             }
             let group = next_group(&mut lock(&self.waiting));
-            writer.commit(entity, group, |writer, segment| {
-                self.stored.send_modify(|stored| {
-                    stored.extent = writer.log.extent().clone();
-                    stored.recent.push(segment, now(), RECENT_BYTES);
-                });
-            });
+            writer.commit(entity, group, |writer, segment| self.show(writer, segment));
             if let Ok(answer) = outcome.try_recv() {
                 return answer;
             }
+        }
+    }
+
+    /// The same for any number of rows, in as many writes as they take.
+    pub fn append_all(
+        &self,
+        entity: &Entity,
+        batch: Batch,
+        mut numbering: Option<Numbering>,
+    ) -> Result<Appended> {
+        let (mut all, is_empty) = (Appended::default(), batch.rows == 0);
+        for piece in if is_empty { vec![batch] } else { wire::pieces(batch) } {
+            let rows = piece.rows as u64;
+            let one = self.append(entity, piece, numbering)?;
+            numbering =
+                numbering.map(|(publisher, before)| (publisher, before.saturating_add(rows)));
+            all = Appended {
+                rows: all.rows + one.rows,
+                future_rows: all.future_rows + one.future_rows,
+                repeated_rows: all.repeated_rows + one.repeated_rows,
+                key_rows: one.key_rows,
+            };
+        }
+        Ok(all)
+    }
+
+    pub fn remind(&self, publisher: PublisherId, rows: u64) {
+        lock(&self.writer).log.remind(Receipt { publisher, rows });
+    }
+
+    /// Where the source that fills it is to go on: the clock, and its own position.
+    pub fn standing(&self) -> (SourceClock, Vec<u8>) {
+        let writer = lock(&self.writer);
+        (writer.clock(), writer.log.position().to_vec())
+    }
+
+    /// Blocks until a source's rows and its position after them are on disk.
+    pub fn take_in(&self, segment: Option<Segment>, position: &[u8]) -> Result<()> {
+        let mut writer = lock(&self.writer);
+        let Some(segment) = segment else { return Ok(writer.log.keep_position(position)?) };
+        writer.log.append_from(&segment, position, now())?;
+        self.show(&writer, segment);
+        Ok(())
+    }
+
+    fn show(&self, writer: &Writer, segment: Segment) {
+        self.stored.send_modify(|stored| {
+            stored.extent = writer.log.extent().clone();
+            stored.recent.push(segment, now(), RECENT_BYTES);
+        });
+    }
+
+    pub fn measure(&self) -> Measure {
+        let Stored { extent: Extent { offsets, watermark, closed }, recent } =
+            &*self.stored.borrow();
+        let stored_at = offsets.end.checked_sub(1).and_then(|last| recent.arrival(last));
+        Measure {
+            next_offset: offsets.end,
+            watermark: *watermark,
+            closed: *closed,
+            row_bytes: recent.row_bytes(),
+            stored_at,
         }
     }
 
@@ -131,15 +190,17 @@ impl OwnedStream {
 }
 
 impl Writer {
+    /// At the end of the log.
+    fn clock(&self) -> SourceClock {
+        let mut clock = SourceClock::new(self.table.event_time.as_ref().map_or(0, |it| it.delay));
+        let extent = self.log.extent();
+        (clock.next_offset, clock.watermark) = (extent.offsets.end, extent.watermark);
+        clock
+    }
+
     /// A stamper that goes on from a clock, or else from the end of the log.
     pub fn stamper_at(&self, entity: &Entity, clock: Option<SourceClock>) -> Result<Stamper> {
-        let clock = clock.unwrap_or_else(|| {
-            let mut clock =
-                SourceClock::new(self.table.event_time.as_ref().map_or(0, |it| it.delay));
-            let extent = self.log.extent();
-            (clock.next_offset, clock.watermark) = (extent.offsets.end, extent.watermark);
-            clock
-        });
+        let clock = clock.unwrap_or_else(|| self.clock());
         let columns = Vec::from_iter(0..self.table.columns.len());
         Ok(entity.stamper(&self.table, &columns, Some(clock), &Zone::default())?)
     }

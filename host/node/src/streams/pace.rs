@@ -74,7 +74,7 @@ fn common_divisor(a: i64, b: i64) -> i64 {
     if a == 0 { b } else { common_divisor(b.rem_euclid(a), a) }
 }
 
-fn awaits_watermarks(operator: &Operator) -> bool {
+pub(crate) fn awaits_watermarks(operator: &Operator) -> bool {
     match operator {
         Operator::WindowAggregate { window, .. } => !window.processing_time,
         Operator::Windows { window, .. } => window.is_session(),

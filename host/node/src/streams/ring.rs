@@ -62,6 +62,14 @@ impl Ring {
         kept.or((offset == self.end).then_some(0))
     }
 
+    /// The size of a row in what it keeps, or 0.
+    pub fn row_bytes(&self) -> u64 {
+        let latest = self.kept.iter().rev().take(16).map(|it| &it.segment.batch);
+        let (bytes, rows) =
+            latest.fold((0, 0), |(bytes, rows), it| (bytes + it.byte_size(), rows + it.rows));
+        bytes.checked_div(rows).unwrap_or(0) as u64
+    }
+
     /// When the segment that holds an offset came.
     pub fn arrival(&self, offset: u64) -> Option<i64> {
         self.index_of(offset).map(|at| self.kept[at].arrived)

@@ -33,6 +33,10 @@ pub struct TreeStatus {
     pub overflow: usize,
     /// At most 256, parents first: this entity's way up, its children, and those nearest the owner.
     pub links: Vec<LinkStatus>,
+    /// How many rows the stream has had, and the size of a recent one with all its columns, which
+    /// is what a link would carry with nothing filtered or packed.
+    pub rows: Option<u64>,
+    pub row_bytes: Option<u64>,
     /// Why the owner did not describe the tree. Only this entity's own link is then known.
     pub error: Option<String>,
 }
@@ -49,13 +53,14 @@ pub struct LinkStatus {
     pub bytes: Option<u64>,
 }
 
-/// Of the streams that others read from this entity, and of those that it reads.
-pub(crate) async fn status(node: &Arc<Node>) -> Vec<TreeStatus> {
+/// Of the streams that others read from this entity, and of those that it reads or, if
+/// `is_curious`, may read.
+pub(crate) async fn status(node: &Arc<Node>, is_curious: bool) -> Vec<TreeStatus> {
     let deadline = Instant::now() + TIME_TO_SURVEY;
     let traffic = node.head().map(|head| head.delegation.traffic(node)).unwrap_or_default();
     let trees = stream::iter(node.directory().streams().to_vec()).map(|stream| {
         let received = traffic.get(&stream.id).map(|it| (it.rows_in, it.bytes_in));
-        tree(node, stream, received, deadline)
+        tree(node, stream, received, deadline, is_curious)
     });
     trees.buffered(TREES_AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten().collect()
 }
@@ -65,13 +70,17 @@ async fn tree(
     stream: Stream,
     received: Option<(u64, u64)>,
     deadline: Instant,
+    is_curious: bool,
 ) -> Option<TreeStatus> {
     let Stream { id, table, .. } = stream;
     let (survey, error) = if id.owner == node.id {
         (survey_until(node, id, node.id, deadline.min(Instant::now() + TIME_TO_COUNT)).await, None)
     } else {
         let parent = parent(node, id);
-        if parent.is_none() && received.is_none() {
+        let is_of_interest = is_curious
+            && !node.directory().is_restricted(id)
+            && node.liveness.is_up(id.owner) != Some(false);
+        if parent.is_none() && received.is_none() && !is_of_interest {
             return None;
         }
         let (time, asked) = (deadline - Instant::now(), Call::Survey(id));
@@ -95,7 +104,15 @@ async fn tree(
     });
     let Survey { fanout, members, overflow, .. } = survey;
     let (stream, owner, links) = (table.name, node.name_of(id.owner), links.collect());
-    (members > 0).then_some(TreeStatus { stream, owner, fanout, members, overflow, links, error })
+    if members == 0 {
+        return None;
+    }
+    let measured = match is_curious && error.is_none() {
+        true => within(TIME_TO_COUNT, crate::queries::measure(node, id)).await.ok(),
+        false => None,
+    };
+    let (rows, row_bytes) = measured.map(|it| (it.next_offset, it.row_bytes)).unzip();
+    Some(TreeStatus { stream, owner, fanout, members, overflow, links, rows, row_bytes, error })
 }
 
 /// Of a stream that this entity owns.

@@ -28,8 +28,7 @@ pub(super) async fn ask(
         return block_in_place(|| obey(node, shelf, request, &body));
     }
     let asking = async {
-        let presence = node.presence_of(keeper).context("it is not enrolled")?;
-        let mut link = peers::open_to(node, &presence).await?;
+        let mut link = peers::open_processor(node, keeper).await?;
         peers::send(&link, &Request::Internal(Internal::Shelf(shelf.into(), request.clone())))
             .await?;
         peers::send_bytes(&link, &body).await?;

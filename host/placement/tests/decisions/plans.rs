@@ -42,7 +42,6 @@ pub fn query(id: u64, operators: Vec<Operator>) -> Query {
         moving: false,
         measured_for: 0.0,
         batches: 20.0,
-        pr: None,
     }
 }
 

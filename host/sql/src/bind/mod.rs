@@ -6,13 +6,17 @@ mod expr;
 mod frame;
 mod from;
 mod group;
+mod insert;
 mod over;
 mod query;
 mod select;
 mod subquery;
 mod table;
 mod user_call;
+mod user_table;
 mod window;
+
+pub use insert::Target;
 
 use crate::error::{Problem, Result, Span, Text};
 use crate::graph::{Graph, NodeId};
@@ -104,13 +108,16 @@ impl<'a> Binder<'a> {
     }
 
     /// The plan of a query, and the statements of the views that it uses.
-    pub fn plan(mut self, query: &Query) -> Result<(Plan, Vec<Span>)> {
+    pub fn plan(mut self, query: &Query, target: Option<&Target>) -> Result<(Plan, Vec<Span>)> {
         let mut result = self.result(query)?;
         if !self.reread.is_empty() {
             // Only now is it known which definitions are shared, and must keep filters out.
             let reread = self.reread;
             self = Self { reread, ..Self::new(self.session, self.catalog) };
             result = self.result(query)?;
+        }
+        if let Some(target) = target {
+            result = (self.fit(result.0, target, query.span)?, Vec::new());
         }
         let (Relation { node, names, .. }, order) = result;
         let settings = &self.session.settings;

@@ -15,7 +15,7 @@ mod zones;
 
 pub use casts::cast;
 pub use literals::typed_literal;
-pub use properties::{can_fail, is_deterministic};
+pub use properties::{any_call, can_fail, expressions, is_deterministic};
 pub use show::show;
 pub use types::common_type;
 pub use zones::zone;

@@ -3,9 +3,27 @@
 use super::casts::may_fail;
 use freshet_model::decimal::MAX_PRECISION;
 use freshet_model::function::{Codec, Collection, Math, Text, Time};
+use freshet_model::plan::{Operator, OverCall};
 use freshet_model::{DataType, Expr, ExprKind, Function, Literal};
 
-fn any_call(expr: &Expr, test: fn(&Function, &[Expr], &DataType) -> bool) -> bool {
+/// What an operator computes from each row.
+pub fn expressions(operator: &Operator) -> Vec<&Expr> {
+    match operator {
+        Operator::Values { rows } => rows.iter().flatten().collect(),
+        Operator::Compute { filter, columns } => filter.iter().chain(columns).collect(),
+        Operator::Join(join) => join.condition.iter().collect(),
+        Operator::Over { calls, .. } => (calls.iter())
+            .filter_map(|call| match call {
+                OverCall::Lag { default, .. } => default.as_ref(),
+                OverCall::Aggregate { .. } => None,
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Whether a call anywhere in it passes a test of its function, arguments and type.
+pub fn any_call(expr: &Expr, test: fn(&Function, &[Expr], &DataType) -> bool) -> bool {
     let mut found = false;
     expr.walk(&mut |inner| {
         if let ExprKind::Call(function, args) = &inner.kind {

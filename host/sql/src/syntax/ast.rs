@@ -14,15 +14,51 @@ pub struct Name {
 pub enum Statement {
     Query(Query),
     Explain(Query),
+    /// With no columns named, the query gives all that the table stores.
+    Insert {
+        table: Name,
+        columns: Vec<Name>,
+        query: Query,
+    },
+    SetOptions {
+        table: Name,
+        options: Vec<(Name, Name)>,
+    },
     CreateTable(CreateTable),
-    AddColumns { table: Name, columns: Vec<Field> },
-    DropTable { name: Name, if_exists: bool },
-    Grant { table: Name, grant: crate::Grant },
-    CreateView { view: NamedQuery, if_not_exists: bool, replace: bool },
-    DropView { name: Name, if_exists: bool },
-    CreateFunction { name: Name, path: Name, definition: Definition },
-    DropFunction { name: Name, if_exists: bool },
-    Set { key: Name, value: Name },
+    AddColumns {
+        table: Name,
+        columns: Vec<Field>,
+    },
+    DropTable {
+        name: Name,
+        if_exists: bool,
+    },
+    Grant {
+        table: Name,
+        grant: crate::Grant,
+    },
+    CreateView {
+        view: NamedQuery,
+        if_not_exists: bool,
+        replace: bool,
+    },
+    DropView {
+        name: Name,
+        if_exists: bool,
+    },
+    CreateFunction {
+        name: Name,
+        path: Name,
+        definition: Definition,
+    },
+    DropFunction {
+        name: Name,
+        if_exists: bool,
+    },
+    Set {
+        key: Name,
+        value: Name,
+    },
     Reset(Option<Name>),
     ShowTables,
     ShowViews,

@@ -51,6 +51,20 @@ pub fn ends_statement(text: &str) -> bool {
     false
 }
 
+/// Where each token is, for text that need not be well-formed. Comments are left out, and a quote
+/// or comment that is never closed takes the rest.
+pub fn lexemes(text: &str) -> Vec<std::ops::Range<usize>> {
+    let (mut lexer, mut found) = (Lexer { rest: text, at: 0 }, Vec::new());
+    loop {
+        let (is_whole, start) = (lexer.skip_blanks().is_ok(), lexer.at);
+        match is_whole.then(|| lexer.token()) {
+            Some(Ok(Token::End)) => return found,
+            Some(_) if lexer.at > start => found.push(start..lexer.at),
+            _ => return [found, vec![start..text.len()]].concat(),
+        }
+    }
+}
+
 struct Lexer<'a> {
     rest: &'a str,
     at: usize,

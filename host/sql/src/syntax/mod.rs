@@ -12,7 +12,7 @@ mod statement;
 mod types;
 mod user_function;
 
-pub use lexer::ends_statement;
+pub use lexer::{ends_statement, lexemes};
 
 use crate::error::{Problem, Result, Span, Text};
 use crate::limits::{MAX_DEPTH, too_deep};

@@ -8,18 +8,17 @@ use freshet_model::{Field, names};
 
 const STATEMENTS: &[&str] = &[
     "SELECT", "WITH", "VALUES", "CREATE", "SET", "RESET", "EXPLAIN", "SHOW", "DESCRIBE", "GRANT",
-    "REVOKE", "ALTER", "DROP",
+    "REVOKE", "ALTER", "DROP", "INSERT",
 ];
 
-const USE_PUBLISH: &str = "run the SELECT alone for its rows; `freshet publish` adds to a stream";
+const ONE_BY_ONE: &str = "run each INSERT by itself; with `freshet sql --detach` they run together";
 const ONLY_APPENDS: &str = "streams only grow; filter or deduplicate their rows in a query";
 const ONE_CATALOG: &str = "remove the statement: there is one catalog, with no databases";
 
 const UNSUPPORTED: &[(&str, &str)] = &[
-    ("INSERT INTO", USE_PUBLISH),
-    ("INSERT OVERWRITE", USE_PUBLISH),
-    ("EXECUTE", USE_PUBLISH),
-    ("BEGIN STATEMENT SET", USE_PUBLISH),
+    ("INSERT OVERWRITE", "use INSERT INTO, with a new table or 'path'"),
+    ("EXECUTE", ONE_BY_ONE),
+    ("BEGIN STATEMENT SET", ONE_BY_ONE),
     ("UPDATE", ONLY_APPENDS),
     ("DELETE", ONLY_APPENDS),
     ("MERGE", ONLY_APPENDS),
@@ -77,8 +76,10 @@ impl Parser<'_> {
             "EXPLAIN" => {
                 self.eat("PLAN FOR");
                 self.refuse(UNSUPPORTED)?;
+                self.refuse(&[("INSERT", "explain its SELECT alone")])?;
                 self.query().map(Statement::Explain)
             }
+            "INSERT" => self.insert(),
             "SHOW" if self.eat("USER FUNCTIONS") => Ok(Statement::ShowUserFunctions),
             "SHOW" => {
                 Ok(match self.expect_any("what to show", &["TABLES", "VIEWS", "FUNCTIONS"])? {
@@ -105,9 +106,27 @@ impl Parser<'_> {
         }
     }
 
+    fn insert(&mut self) -> Result<Statement> {
+        self.expect("INTO")?;
+        let table = self.table_name()?;
+        self.refuse(&[("PARTITION", "remove the clause")])?;
+        let is_query = ["SELECT", "WITH", "VALUES", "("].iter().any(|it| self.is_ahead(1, it));
+        let columns = match self.sees("(") && !is_query {
+            true => self.parenthesized_list(Self::any_name)?,
+            false => Vec::new(),
+        };
+        Ok(Statement::Insert { table, columns, query: self.query()? })
+    }
+
     fn alter_table(&mut self) -> Result<Statement> {
         self.object_kind(self.at - 1, &["TABLE"])?;
         let table = self.table_name()?;
+        if self.eat("SET") {
+            return Ok(Statement::SetOptions {
+                table,
+                options: self.parenthesized_list(Self::option)?,
+            });
+        }
         if !self.eat("ADD") {
             let fix = "only ADD keeps running queries right; for more, create another stream";
             return Err(self.span().unsupported("this change of a table", fix));

@@ -50,7 +50,7 @@ fn step(sql: &str) -> Result<Step, SqlError> {
 
 fn query(sql: &str) -> freshet_sql::Query {
     match step(sql) {
-        Ok(Step::Query(query)) => query,
+        Ok(Step::Query(query) | Step::Insert(query, _)) => query,
         Ok(Step::Text(text)) => panic!("not a query: {text}"),
         Err(error) => panic!("{error}"),
     }

@@ -70,3 +70,10 @@ fn an_error_drops_the_waiting_statements_but_not_the_session() {
     script.extend("2", "SELECT x FROM v").unwrap();
     assert!(matches!(script.next_step(&mut tables), Ok(Some(Step::Query(_)))));
 }
+
+#[test]
+fn a_clock_in_any_expression_makes_the_result_depend_on_timing() {
+    let sql = "CREATE TABLE clocked (ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+               EXPLAIN SELECT LAG(ts, 1, LOCALTIMESTAMP) OVER (ORDER BY ts) FROM clocked";
+    assert!(matches!(step(sql), Ok(Step::Text(text)) if text.contains("depends on timing")));
+}

@@ -53,7 +53,9 @@ impl LogReader {
         let record = record.ok_or_else(|| file.damaged("a record does not match its checksum"))?;
         let mut segment = wire::segment(record.segment, &self.schema, &self.columns)
             .map_err(|problem| file.damaged(problem))?;
-        if segment.batch.rows as u64 != segment.offsets.end - segment.offsets.start {
+        // A watermark that rises with no row takes one offset.
+        let covered = segment.offsets.end - segment.offsets.start;
+        if (segment.batch.rows as u64).max(1) != covered {
             return Err(file.damaged("a record lacks some of its rows"));
         }
         if segment.offsets.start < self.next_offset {

@@ -1,7 +1,7 @@
 //! Copies a log while it is being written.
 
 use super::record::{self, file_path};
-use super::writer::{CLOSED, SUMMARY};
+use super::writer::{CLOSED, POSITION, SUMMARY};
 use super::{Extent, Retention, StreamLog};
 use crate::error::At;
 use crate::{Error, Folder};
@@ -19,9 +19,9 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn take(folder: Folder) -> Result<Self, Error> {
-        // These come first, since neither may tell of rows that the copy lacks.
+        // These come first, since none may tell of rows that the copy lacks.
         let mut small_files = Vec::new();
-        for name in [CLOSED, SUMMARY] {
+        for name in [CLOSED, SUMMARY, POSITION] {
             small_files.extend(folder.read(name)?.map(|bytes| (name, bytes)));
         }
         let firsts = record::list_files(folder.path())?;

@@ -118,3 +118,22 @@ fn the_publisher_that_has_been_quiet_for_longest_is_forgotten() {
     }
     assert_eq!([0, 1, 2].map(|number| all.rows_of(&id(number))), [7, 0, 7]);
 }
+
+#[test]
+fn a_sources_position_outlasts_restarts_and_the_rows_that_it_came_with() {
+    let folder = tempfile::tempdir().unwrap();
+    let open = || StreamLog::open(folder.path(), Retention { bytes: 1 << 20, age: 1000 }).unwrap();
+    let one = |at: u64| {
+        let batch = Batch::new(1, vec![Values::Int(vec![7]).into()]);
+        Segment { offsets: at..at + 1, batch, watermark: 0 }
+    };
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as i64 - 10_000_000;
+    open().append_from(&one(0), b"first", now).unwrap();
+    assert_eq!(open().position(), b"first");
+    open().keep_position(b"no rows").unwrap();
+    assert_eq!(open().position(), b"no rows");
+    open().append_from(&one(1), b"second", now).unwrap();
+    assert_eq!(open().position(), b"second");
+    open().expire(i64::MAX).unwrap();
+    assert_eq!((open().extent().offsets.clone(), open().position()), (2..2, &b"second"[..]));
+}

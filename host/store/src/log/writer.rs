@@ -19,6 +19,8 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 /// An empty file of this name says that the stream has ended.
 pub(super) const CLOSED: &str = "closed";
 pub(super) const SUMMARY: &str = "summary";
+/// A source's position, and the offset that came next. Records from there on have later ones.
+pub(super) const POSITION: &str = "position";
 
 #[derive(Clone, Copy)]
 struct LogFile {
@@ -46,6 +48,7 @@ pub struct StreamLog {
     is_dated: bool,
     extent: Extent,
     publishers: Publishers,
+    position: Vec<u8>,
     repaired_bytes: u64,
 }
 
@@ -72,6 +75,7 @@ impl StreamLog {
             Extent { offsets: end..end, watermark, closed: folder.read(CLOSED)?.is_some() };
         let mut publishers = Publishers::default();
         receipts.into_iter().for_each(|receipt| publishers.note(receipt));
+        let (positioned, position) = folder.load(POSITION)?.unwrap_or_default();
         let mut log = Self {
             folder,
             retention,
@@ -79,9 +83,10 @@ impl StreamLog {
             is_dated: false,
             extent,
             publishers,
+            position,
             repaired_bytes: 0,
         };
-        log.recover()?;
+        log.recover(positioned)?;
         Ok(log)
     }
 
@@ -99,12 +104,51 @@ impl StreamLog {
         self.publishers.rows_of(publisher)
     }
 
+    /// For a publisher that knows its rows to be stored, though the log may have forgotten it.
+    pub fn remind(&mut self, receipt: Receipt) {
+        self.publishers.note(receipt);
+    }
+
+    /// Where the connector that fills it is to go on, in its own terms. Empty at first.
+    pub fn position(&self) -> &[u8] {
+        &self.position
+    }
+
+    /// For a source that has come further with no rows to show for it.
+    pub fn keep_position(&mut self, position: &[u8]) -> Result<(), Error> {
+        self.folder.save(POSITION, &(self.extent.offsets.end, position))?;
+        position.clone_into(&mut self.position);
+        Ok(())
+    }
+
     /// Adds the rows that come next, and the receipts for them, in one write. Returns once they are
     /// on disk. After an error the log is as it was.
     pub fn append(
         &mut self,
         segment: &Segment,
         receipts: &[Receipt],
+        now: i64,
+    ) -> Result<(), Error> {
+        self.add(segment, receipts, &[], now)
+    }
+
+    /// The same for a source, whose position after the rows is in that one write.
+    pub fn append_from(
+        &mut self,
+        segment: &Segment,
+        position: &[u8],
+        now: i64,
+    ) -> Result<(), Error> {
+        self.add(segment, &[], position, now)?;
+        position.clone_into(&mut self.position);
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        segment: &Segment,
+        receipts: &[Receipt],
+        position: &[u8],
         now: i64,
     ) -> Result<(), Error> {
         assert!(!self.extent.closed && !segment.offsets.is_empty());
@@ -123,7 +167,7 @@ impl StreamLog {
         let mut target =
             last.unwrap_or(LogFile { first_offset, bytes: 0, begun_at: now, written_at: now });
         let mut bytes = if last.is_some() { Vec::new() } else { LOG_FILE.bytes() };
-        record::put(&mut bytes, segment, receipts, now);
+        record::put(&mut bytes, segment, (receipts, position), now);
         if let Err(error) = self.write_after(target, &bytes) {
             // If this fails too, the next append overwrites the remains, or `open` repairs them.
             let _ = self.cut_back_to(target);
@@ -167,6 +211,9 @@ impl StreamLog {
 
     fn summarise(&self) -> Result<(), Error> {
         let (end, watermark) = (self.extent.offsets.end, self.extent.watermark);
+        if !self.position.is_empty() {
+            self.folder.save(POSITION, &(end, &self.position))?;
+        }
         self.folder.save(SUMMARY, &Summary { end, watermark, receipts: self.publishers.receipts() })
     }
 
@@ -190,7 +237,7 @@ impl StreamLog {
     }
 
     /// Finds the last intact record, and cuts off whatever a crash left after it.
-    fn recover(&mut self) -> Result<(), Error> {
+    fn recover(&mut self, positioned: u64) -> Result<(), Error> {
         let summarised = self.extent.offsets.end;
         while let Some(found) = self.files.pop_back() {
             let path = file_path(self.folder.path(), found.first_offset);
@@ -208,6 +255,9 @@ impl StreamLog {
                 (self.extent.offsets.end, self.extent.watermark) =
                     (head.offsets.end, head.watermark);
                 record.receipts().for_each(|receipt| self.publishers.note(receipt));
+                if head.offsets.start >= positioned {
+                    record.position.clone_into(&mut self.position);
+                }
                 intact.begun_at = if index == 0 { record.stored_at } else { intact.begun_at };
             }
             if self.extent.offsets.end < summarised {

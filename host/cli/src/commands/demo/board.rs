@@ -70,6 +70,11 @@ impl Board {
         self.say(&format!("\n{entity} runs it on its {engine} engine."))
     }
 
+    pub fn console(&self, url: &str, is_kept: bool) -> io::Result<()> {
+        let lasts = if is_kept { "" } else { ", which stays open with --keep" };
+        self.say(&format!("\nIts web console{lasts}:\n\n  {}", self.paint(CYAN, url)))
+    }
+
     pub fn invitation(&self, folder: &str) -> io::Result<()> {
         self.say("\nIt runs until Ctrl-C. From another terminal, try:\n")?;
         self.say(&format!("  freshet status --dir {folder}"))?;
@@ -122,7 +127,7 @@ impl Board {
         self.say(&format!(
             "\n{owner} sent {runner} {rows} trades, with only the {read} of {all} columns that the \
              query reads ({bytes}).\n{asker} received {results} results, and not one trade.\n\n\
-             Next: `freshet demo --keep` to ask your own queries, or see docs/federation.md."
+             Next: `freshet demo --keep` to ask your own queries, or see docs/tutorial.md."
         ))
     }
 }

@@ -2,13 +2,12 @@ mod board;
 mod ticker;
 
 use crate::outcome::{on_interrupt, was_interrupted};
-use crate::remote::NodeCatalog;
 use anyhow::{Context, Result, bail};
 use board::Board;
 use freshet_model::results::Event;
 use freshet_node::api::{NewInvitation, NewQuery};
-use freshet_node::{Client, Delivery, Home, Options, RunningNode, Start, Subscription};
-use freshet_sql::{Query, Script, Step};
+use freshet_node::{Client, Delivery, Home, NodeCatalog, Options, RunningNode, Subscription};
+use freshet_sql::{Script, Step};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -24,6 +23,7 @@ const TRADES_PER_TICK: std::ops::Range<usize> = 500..1500;
 
 /// Watch three entities run a query on a generated stock ticker
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  freshet demo --keep")]
 pub struct Args {
     /// Keep it running until Ctrl-C, so that you can query it from another terminal
     #[arg(long)]
@@ -33,6 +33,7 @@ pub struct Args {
 /// The nodes share this process, so that none can outlive it.
 struct Member {
     client: Client,
+    console: String,
     _node: RunningNode,
 }
 
@@ -48,6 +49,7 @@ pub fn run(Args { keep }: Args) -> Result<()> {
     plan(&owner, ticker::CREATE_TABLE)?;
     let mut results = ask(&asker)?;
     board.query(runner.client.status()?.queries.first().context("the query is not running")?)?;
+    board.console(&runner.console, keep)?;
     if keep {
         board.invitation(&scratch.path().join(ENTITIES[2]).display().to_string())?;
     }
@@ -85,7 +87,7 @@ fn start(scratch: &Path, name: &str, founder: Option<&Member>, board: &Board) ->
     options.set("log.retention", "64MiB")?;
     let node = RunningNode::start(&home, options)?;
     board.node(name, &node.addresses()[0], how)?;
-    Ok(Member { client: Client::connect(&folder)?, _node: node })
+    Ok(Member { client: Client::connect(&folder)?, console: home.console_url()?, _node: node })
 }
 
 /// Runs one statement, and gives its plan if it is a query.
@@ -94,19 +96,11 @@ fn plan(at: &Member, statement: &str) -> Result<Option<Step>> {
 }
 
 fn ask(asker: &Member) -> Result<Subscription> {
-    let Some(Step::Query(Query { sql, plan })) = plan(asker, board::QUERY)? else {
+    let Some(Step::Query(query)) = plan(asker, board::QUERY)? else {
         bail!("the demo's statement is not a query");
     };
     let (name, on) = (Some("prices".to_owned()), Some(ENTITIES[1].to_owned()));
-    asker.client.query(NewQuery {
-        name,
-        sql,
-        plan: plan.to_json(),
-        on,
-        run_on: None,
-        from: Start::Now,
-        detach: false,
-    })
+    asker.client.query(NewQuery { name, on, ..NewQuery::of(query) })
 }
 
 /// Publishes until the time is up or nobody watches, and then closes the stream.

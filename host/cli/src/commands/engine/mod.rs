@@ -20,15 +20,18 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Start an adapter in Rust, which filters and projects
+    #[command(after_help = "Example:\n  freshet engine new mine")]
     New {
         /// The folder to make, after which the engine is named
         name: PathBuf,
     },
     /// Build an adapter's folder into FOLDER/NAME.wasm
+    #[command(after_help = "Example:\n  freshet engine build mine")]
     Build {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    #[command(after_help = "Example:\n  freshet engine check mine/mine.wasm")]
     Check(check::Args),
 }
 

@@ -18,6 +18,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Start an operator that keeps a running total, with a test
+    #[command(after_help = "Example:\n  freshet operator new mine --lang python")]
     New {
         /// The folder to make
         name: PathBuf,
@@ -26,10 +27,12 @@ enum Action {
         lang: Language,
     },
     /// Build an operator's folder into FOLDER/NAME.wasm
+    #[command(after_help = "Example:\n  freshet operator build mine")]
     Build {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
+    #[command(after_help = "Example:\n  freshet operator test mine")]
     Test(test::Args),
 }
 

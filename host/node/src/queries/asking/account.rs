@@ -101,6 +101,11 @@ impl Account {
         self.journal.base().map(|base| &base.cut)
     }
 
+    /// The table that the client of an updating result has, unless that is too large to keep.
+    pub(super) fn told(&self, run: &Run) -> Option<Vec<Batch>> {
+        run.table.as_ref()?.rows_with(self.lead.as_ref().map(|lead| lead.rows()))
+    }
+
     /// Whether the client has had results from beyond the base.
     pub fn is_ahead(&self) -> bool {
         self.journal.since_base().is_none_or(|mut frames| frames.next().is_some())

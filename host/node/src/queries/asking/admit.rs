@@ -7,16 +7,20 @@ use super::place::{Search, start_run};
 use super::results::ResultLog;
 use super::{AskedQuery, Follower, locate};
 use crate::api::NewQuery;
+use crate::http::Forbidden;
 use crate::node::Node;
 use crate::queries::options::entity_names;
+use crate::sinks::Target;
 use crate::streams::{self, NotStored, Unknown};
+use crate::tables::{self, Sources};
 use crate::{access, peers, random};
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result, bail, ensure};
 use freshet_federation::frames::{self, Located, Report, Start};
 use freshet_federation::journal::{Entry, Opening};
 use freshet_federation::queries::{Order, Origin, QueryRequest, Standing};
 use freshet_federation::{ClientId, EntityId};
 use freshet_model::Plan;
+use futures::future::OptionFuture;
 use std::sync::Arc;
 
 /// Starts a query for a client of the node `client`, and returns once an entity reads its streams.
@@ -28,6 +32,8 @@ pub(crate) async fn ask(
     new: NewQuery,
 ) -> Result<(Arc<AskedQuery>, Follower)> {
     let asked = &node.head()?.asked;
+    new.name.iter().try_for_each(|name| node.head()?.sinks.check_name(name))?;
+    let is_detached = new.detach || new.into.is_some();
     let reservation = asked.reserve(new.name, asker.map(|id| (id, node.options.limits.queries)))?;
     let _turn = asked.admissions.acquire().await?;
     let plan = Plan::from_json(&new.plan).map_err(Error::msg)?;
@@ -37,7 +43,19 @@ pub(crate) async fn ask(
         None => None,
     };
     let allowed = narrow(node, allowed(node)?, new.run_on.as_deref()).await?;
-    let (origins, warnings) = find_origins(node, &plan, new.from).await?;
+    ensure!(
+    asker.is_none() || new.into.is_none(),
+    Forbidden("INSERT INTO is only for the entity's administrator\n  fix: pipe the results to `freshet publish`".into())
+);
+    let target =
+        OptionFuture::from(new.into.as_deref().map(|name| Target::find(node, name, &plan)))
+            .await
+            .transpose()?;
+    let sources = Sources::open(node, &plan, asker.is_some()).await?;
+    let (origins, mut warnings) = find_origins(node, &plan, &sources, new.from).await?;
+    if let Some(entity) = on {
+        tables::entrust(node, &plan, entity).await?;
+    }
     let mut request = QueryRequest {
         name: reservation.name.clone(),
         client,
@@ -50,13 +68,13 @@ pub(crate) async fn ask(
         resume: None,
     };
     let (run, whereabouts) = match on {
-        Some(entity) => start_run(node, entity, &request, &plan).await?,
+        Some(entity) => start_run(node, entity, &request, &plan, is_detached).await?,
         None => {
             let mut search = Search::new(node, &request, &plan).await;
             loop {
                 let (entity, why) = search.next(node).await?;
                 request.standing = Standing { why, by_hand: false };
-                match start_run(node, entity, &request, &plan).await {
+                match start_run(node, entity, &request, &plan, is_detached).await {
                     Ok(started) => break started,
                     Err(reason) => search.pass_over(entity, &reason),
                 }
@@ -65,7 +83,9 @@ pub(crate) async fn ask(
     };
     // It is below 2^53, so that JSON carries it.
     let id = u64::from_le_bytes(random()) >> 11;
-    let opening = Opening { request, is_detached: new.detach, client: asker, before: 0 };
+    warnings.extend(sources.start(node).await?);
+    target.iter().try_for_each(|target| target.note(node, id))?;
+    let opening = Opening { request, is_detached, client: asker, before: 0 };
     let log = ResultLog::new(
         node.options.queries.retention,
         asked.budget.clone(),
@@ -89,6 +109,7 @@ pub(crate) async fn ask(
         streak: None,
     };
     tokio::spawn(delivery.serve(errands));
+    target.into_iter().try_for_each(|target| target.start(node, &query))?;
     drop(_turn);
     if let Err(why) = query.log.try_to_write().await {
         query.cancel();
@@ -102,14 +123,15 @@ pub(crate) async fn ask(
 async fn find_origins(
     node: &Arc<Node>,
     plan: &Plan,
+    sources: &Sources,
     start: Start,
 ) -> Result<(Vec<Origin>, Vec<String>)> {
-    let (mut streams, mut origins, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-    for source in &plan.sources {
-        streams.push(streams::named(node, &source.table.name).await?.id);
+    let (mut starts, mut origins, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+    for index in 0..plan.sources.len() {
+        starts.push(sources.locate(node, plan, index, start).await?);
     }
-    access::await_plan(node, node.id, plan, &streams).await?;
-    for (source, stream) in plan.sources.iter().zip(streams) {
+    access::await_plan(node, node.id, plan, &Vec::from_iter(starts.iter().map(|it| it.0))).await?;
+    for (source, (stream, start)) in plan.sources.iter().zip(starts) {
         let located = if stream.owner == node.id {
             streams::locate(node, stream, start)
         } else {

@@ -38,9 +38,10 @@ impl Delivery {
                     continue;
                 }
                 tokio::select! {
-                    _ = self.step() => {}
-                    Some(errand) = errands.recv() => Box::pin(moving::run(&mut self, *errand)).await,
-                }
+                                    _ = self.step() => {}
+                () = query.looked_at.notified() => self.show_table(),
+                                    Some(errand) = errands.recv() => Box::pin(moving::run(&mut self, *errand)).await,
+                                }
             }
         };
         tokio::select! {
@@ -53,6 +54,13 @@ impl Delivery {
         }
         drop((run, errands));
         Box::pin(account.close()).await;
+    }
+
+    fn show_table(&self) {
+        let rows = self.run.as_ref().and_then(|run| self.account.told(run));
+        for looker in std::mem::take(&mut *lock(&self.query.lookers)) {
+            drop(looker.send((rows.clone(), self.query.log.results())));
+        }
     }
 
     /// To its run, if it has one.

@@ -5,6 +5,7 @@ mod admit;
 mod archive;
 mod bag;
 mod budget;
+mod current;
 mod delivery;
 mod journal;
 mod lead;
@@ -20,6 +21,8 @@ mod table;
 mod tie;
 
 pub(crate) use admit::{allowed, ask};
+
+pub(crate) use current::current_table;
 pub(super) use delivery::{Delivery, Errands};
 pub(crate) use place::Unplaced;
 pub(super) use place::{Search, start_run};
@@ -30,4 +33,5 @@ pub(super) use resumption::resume;
 pub(crate) use resumption::{adopt, hand_back};
 pub(super) use run::{Run, Step};
 pub(super) use session::{Away, Refused, locate, reach, request, survey};
+pub(crate) use session::{inspect, measure};
 pub(crate) use tie::Tie;

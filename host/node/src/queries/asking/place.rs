@@ -60,6 +60,7 @@ pub(in crate::queries) async fn start_run(
     entity: EntityId,
     query: &QueryRequest,
     plan: &Plan,
+    is_detached: bool,
 ) -> Result<(Run, Whereabouts)> {
     if let Some(allowed) = query.allowed.as_ref().filter(|allowed| !allowed.contains(&entity)) {
         bail!(
@@ -78,7 +79,8 @@ pub(in crate::queries) async fn start_run(
     let (Notice::Accepted { engine, checkpoints }, line) = answer else {
         bail!("entity `{}` answered out of turn", node.name_of(entity));
     };
-    let table = Table::of(plan, node.options.queries.retention, &node.head()?.asked.budget);
+    let table =
+        Table::of(plan, is_detached, node.options.queries.retention, &node.head()?.asked.budget);
     let standing = query.standing.clone();
     let whereabouts = Whereabouts { entity, engine, line: line.number, standing, lost: None };
     Ok((Run::new(line, table, checkpoints), whereabouts))

@@ -45,6 +45,8 @@ pub(crate) struct Whereabouts {
     pub lost: Option<String>,
 }
 
+type Looker = tokio::sync::oneshot::Sender<(Option<Vec<freshet_model::Batch>>, u64)>;
+
 pub(crate) struct AskedQuery {
     /// Unlike its name, no other query ever has it.
     pub id: u64,
@@ -65,6 +67,9 @@ pub(crate) struct AskedQuery {
     pub(in crate::queries) moving: tokio::sync::Mutex<()>,
     /// Ends that task.
     pub(super) interrupted: Notify,
+    /// Those who wait for that task to show them the query's table, and its last result's number.
+    pub(super) lookers: Mutex<Vec<Looker>>,
+    pub(super) looked_at: Notify,
     /// How many times a client has come for its results.
     pub(super) ties: watch::Sender<u64>,
     pub is_detached: bool,
@@ -93,6 +98,8 @@ impl AskedQuery {
             errands,
             moving: Default::default(),
             interrupted: Default::default(),
+            lookers: Default::default(),
+            looked_at: Default::default(),
             ties: Default::default(),
             is_detached,
             registry: Arc::downgrade(&node.head()?.asked),
@@ -122,6 +129,17 @@ impl AskedQuery {
     pub fn cancel(&self) {
         self.end(Report::Cancelled);
         self.interrupted.notify_one();
+    }
+
+    /// The same, for a reason that lies outside it.
+    pub fn fail(&self, why: String) {
+        self.end(Report::Failed(why));
+        self.interrupted.notify_one();
+    }
+
+    /// Where it began in each of its streams.
+    pub fn origins(&self) -> Vec<Origin> {
+        lock(&self.origins).clone()
     }
 
     /// Adds a frame that holds so many results to its log.

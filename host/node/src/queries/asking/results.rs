@@ -61,6 +61,8 @@ struct State {
 #[derive(Clone, Default)]
 pub(crate) struct Summary {
     pub results: u64,
+    /// When the latest came, if that was since the node started.
+    pub result_at: Option<i64>,
     /// The latest mark; the results so far include all that it promises.
     pub progress: Option<Progress>,
     pub late: LateRows,
@@ -81,6 +83,15 @@ impl State {
         (self.bytes, self.bytes_added) = (self.bytes + cost, bytes_before + cost);
         self.summary.results = results.end;
         self.entries.push_back(Entry { results, bytes_before, frame, ticket });
+    }
+
+    /// Half of the log stays for what followers have been sent, and may ask for again. While all
+    /// logs together are full, they must have had everything.
+    fn has_room(&self) -> bool {
+        match self.unread_bytes() {
+            0 => true,
+            unread => unread <= self.limit / 2 && !self.budget.is_spent(),
+        }
     }
 
     /// What the last follower has yet to get.
@@ -218,15 +229,24 @@ impl ResultLog {
         self.state.send_modify(|state| state.trim_to(bytes, 0));
     }
 
-    /// Waits until more may be added. Half of the log stays for what followers have been sent, and
-    /// may ask for again. While all logs together are full, they must have had everything.
+    pub fn has_room(&self) -> bool {
+        self.state.borrow().has_room()
+    }
+
+    /// The frames of rows that it keeps, and how many results there were before and with them.
+    pub(super) fn kept(&self) -> (Vec<Bytes>, std::ops::Range<u64>) {
+        let State { entries, summary, .. } = &*self.state.borrow();
+        let frames = entries.iter().filter(|it| !it.results.is_empty()).map(|it| it.frame.clone());
+        (
+            frames.collect(),
+            entries.front().map_or(summary.results, |it| it.results.start)..summary.results,
+        )
+    }
+
+    /// Waits until more may be added.
     pub(super) async fn room(&self) {
-        let has_room = |state: &State| match state.unread_bytes() {
-            0 => true,
-            unread => unread <= state.limit / 2 && !state.budget.is_spent(),
-        };
-        if !has_room(&self.state.borrow()) {
-            drop(self.state.subscribe().wait_for(has_room).await);
+        if !self.has_room() {
+            drop(self.state.subscribe().wait_for(State::has_room).await);
         }
         self.pen.archive.room().await;
     }
@@ -236,6 +256,9 @@ impl ResultLog {
         self.state.send_modify(|state| {
             state.tickets.0 = self.pen.write(&journal::Entry::Frame(rows), &frame);
             state.add(frame, rows, state.tickets.0);
+            if rows > 0 {
+                state.summary.result_at = Some(freshet_entity::now());
+            }
             state.trim();
         });
     }
@@ -248,7 +271,7 @@ impl ResultLog {
         });
         let (results, late, ending) = (saved.opening.before, saved.late, saved.ending.clone());
         self.state.send_modify(|state| {
-            state.summary = Summary { results, progress, late, ending };
+            state.summary = Summary { results, result_at: None, progress, late, ending };
             saved.frames.iter().for_each(|(frame, rows)| state.add(frame.clone(), *rows, 0));
             state.tickets.0 = self.pen.archive.last_ticket();
         });
@@ -290,6 +313,17 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
+    /// Another at the same place.
+    pub fn twin(&self) -> Self {
+        let mut id = 0;
+        self.log.state.send_if_modified(|state| {
+            id = state.next_follower;
+            state.next_follower += 1;
+            state.followers.insert(id, state.followers[&self.id]);
+            false
+        });
+        Self { log: self.log.clone(), changes: self.changes.clone(), id, told: self.told.clone() }
+    }
     /// The next report, as a frame, or `None` after the last. Dropping the future loses none.
     pub async fn next(&mut self) -> Option<Bytes> {
         while self.told.ending.is_none() {

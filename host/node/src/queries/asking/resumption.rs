@@ -46,10 +46,11 @@ fn take_up(node: &Arc<Node>, saved: Saved) -> Result<Arc<AskedQuery>> {
     let (query, errands) = AskedQuery::new(node, saved.id, opening, &plan, log, whereabouts)?;
     let mut account = Account::new(node, query.clone(), Journal::new(asked.budget.clone()));
     account.restore(&saved);
-    account.table = Table::of(&plan, retention, &asked.budget).map(|mut table| {
-        saved.table.into_iter().for_each(|copy| table.restore(copy));
-        Box::new(table)
-    });
+    account.table =
+        Table::of(&plan, query.is_detached, retention, &asked.budget).map(|mut table| {
+            saved.table.into_iter().for_each(|copy| table.restore(copy));
+            Box::new(table)
+        });
     asked.restore(query.clone());
     // For a client that was cut off.
     drop(Tie::new(node, &query, query.log.follow(None)?.0, true));

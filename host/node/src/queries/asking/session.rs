@@ -6,7 +6,7 @@ use crate::queries::{hosting, moving};
 use crate::{lock, peers};
 use anyhow::{Context, Error, Result, anyhow, bail};
 use freshet_federation::frames::{self, Located, Request};
-use freshet_federation::queries::{Kept, Notice, Order, cost};
+use freshet_federation::queries::{Given, Kept, Measure, Notice, Order, cost};
 use freshet_federation::{EntityId, StreamId};
 use freshet_net::Link;
 use futures::FutureExt;
@@ -228,5 +228,21 @@ pub(in crate::queries) async fn locate(
     match request(node, owner, question).await?.0 {
         Notice::Located(located) => Ok(located),
         _ => Err(anyhow!("entity `{}` answered out of turn", node.name_of(owner))),
+    }
+}
+
+/// Asks a stream's owner how far it has come.
+pub(crate) async fn measure(node: &Arc<Node>, stream: StreamId) -> Result<Measure> {
+    match request(node, stream.owner, &Order::Measure(stream)).await?.0 {
+        Notice::Measured(measure) => Ok(measure),
+        _ => Err(anyhow!("entity `{}` answered out of turn", node.name_of(stream.owner))),
+    }
+}
+
+/// Asks a query's host what its run on a line has been given.
+pub(crate) async fn inspect(node: &Arc<Node>, host: EntityId, line: u64) -> Result<Vec<Given>> {
+    match request(node, host, &Order::Inspect(line)).await?.0 {
+        Notice::Inspected(given) => Ok(given),
+        _ => Err(anyhow!("entity `{}` answered out of turn", node.name_of(host))),
     }
 }

@@ -9,7 +9,7 @@ use super::budget::Budget;
 use anyhow::{Result, ensure};
 use freshet_federation::journal::TableCopy;
 use freshet_model::bins::hash_bytes;
-use freshet_model::{Batch, DataType, Plan, Schema};
+use freshet_model::{Batch, Bitmap, DataType, Plan, Schema};
 use freshet_store::wire;
 use std::sync::Arc;
 
@@ -34,13 +34,13 @@ fn weight(row: &[u8], times: i64) -> u64 {
 }
 
 impl Table {
-    /// `None` for an append-only result.
-    pub fn of(plan: &Plan, limit: usize, budget: &Arc<Budget>) -> Option<Self> {
+    /// `None` for an append-only result. That of a detached query may be asked for at any time.
+    pub fn of(plan: &Plan, is_detached: bool, limit: usize, budget: &Arc<Budget>) -> Option<Self> {
         let mut fields = plan.nodes.iter().flat_map(|node| &node.schema);
         let may_differ = plan.sources.len() > 1
             || plan.nodes.iter().any(|node| node.inputs.len() > 1)
             || fields.any(|it| matches!(it.data_type, DataType::Float | DataType::Double));
-        let limit = if may_differ { limit } else { EXACT_BYTES };
+        let limit = if may_differ || is_detached { limit } else { EXACT_BYTES };
         plan.output().updating.then(|| Self::new(plan.output().schema.clone(), limit, budget))
     }
 
@@ -103,6 +103,17 @@ impl Table {
     /// The changes that turn this table into the other.
     pub fn changes_to(&self, other: &Self) -> Result<Vec<Batch>> {
         Ok(self.excess_over(other, || Ok(Bag::default()))?.undoing(&self.schema))
+    }
+
+    /// Its rows with some `more`, unless it has given them up.
+    pub fn rows_with(&self, more: Option<&Bag>) -> Option<Vec<Batch>> {
+        let mut rows = self.rows.clone()?;
+        more.into_iter().flat_map(Bag::iter).for_each(|(row, times)| rows.add(row, times));
+        let inserts = |batch: Batch| {
+            let is_there = Bitmap::from_fn(batch.rows, |row| batch.change(row).retracts());
+            Batch { changes: None, ..batch.filter(&is_there) }
+        };
+        Some(rows.undoing(&self.schema).into_iter().map(inserts).collect())
     }
 
     pub fn copy(&self) -> TableCopy {

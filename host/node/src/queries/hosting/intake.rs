@@ -5,7 +5,7 @@ use crate::node::Node;
 use crate::streams::{self, Locator, Pace};
 use crate::{peers, processors};
 use anyhow::{Context, Result, ensure};
-use freshet_entity::{Input, StreamRef};
+use freshet_entity::{Feed, Input, StreamRef};
 use freshet_federation::interest::Interest;
 use freshet_federation::internal::Hold;
 use freshet_federation::queries::{Cut, Origin, Point};
@@ -50,6 +50,19 @@ impl Intake {
     /// By which any processor can read the stream for the query.
     pub fn reference(&self) -> StreamRef {
         StreamRef { name: self.name.clone(), locator: frames::encode(&self.locator) }
+    }
+
+    /// Passes the stream to an engine up to an offset, or a little beyond, and ends it there.
+    pub async fn feed_until(self, node: Arc<Node>, input: &Input, end: u64) {
+        let (mut offset, mut feeds) = (self.offset, streams::read(node, self.locator, self.offset));
+        while offset < end {
+            let Some(feed) = feeds.recv().await else { return };
+            if let Feed::Segment { segment, .. } = &feed {
+                offset = segment.offsets.end;
+            }
+            drop(input.feed(feed).await);
+        }
+        drop(input.feed(Feed::End).await);
     }
 
     /// Passes the stream to an engine that does not read it itself, until either ends.

@@ -8,6 +8,9 @@ mod recall;
 mod registry;
 mod run;
 mod session;
+mod snapshot;
+
+pub(crate) use snapshot::{QUERY_TABLE, Snapshot};
 
 pub(crate) use registry::{HostedQueries, HostedQuery, refusal, unwilling};
 pub(crate) use session::serve;

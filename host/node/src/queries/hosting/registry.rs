@@ -19,6 +19,8 @@ use tokio::sync::Semaphore;
 
 /// How many queries the engine is starting at once. Each takes a thread meanwhile.
 const STARTED_AT_ONCE: usize = 16;
+/// Further ones wait for their turn.
+const SNAPSHOTS_AT_ONCE: usize = 32;
 
 pub(crate) struct HostedQuery {
     /// No other has it, since the node started.
@@ -35,6 +37,10 @@ pub(crate) struct HostedQuery {
     /// Its streams, each with the stored columns that it reads.
     pub reads: Vec<(StreamId, Vec<usize>)>,
     pub checkpoint: Mutex<Option<CheckpointStatus>>,
+    /// The gate of each source.
+    pub gates: Vec<u64>,
+    /// Whether some of its results wait for a watermark.
+    pub awaits_time: bool,
     pub(super) allowed: Option<Vec<EntityId>>,
     /// `None` while it is a replay, which has yet to take over from the query's present host.
     pub(super) standing: Mutex<Option<Standing>>,
@@ -58,6 +64,10 @@ impl HostedQuery {
         lock(&self.standing).clone()
     }
 
+    pub fn progress(&self) -> freshet_model::results::Progress {
+        lock(&self.travelled).mark()
+    }
+
     pub fn mobility(&self, directory: &Directory) -> Mobility {
         let pinned = match &*lock(&self.standing) {
             None => Some("it is still arriving from another entity".to_owned()),
@@ -77,6 +87,7 @@ impl HostedQuery {
 pub(crate) struct HostedQueries {
     list: Mutex<List>,
     pub(super) starts: Semaphore,
+    pub(super) snapshots: Arc<Semaphore>,
     pub times: TimeIndexes,
 }
 
@@ -86,6 +97,8 @@ struct List {
     /// For those, and for those that are starting.
     seats: usize,
     last_serial: u64,
+    /// Between processors, of the queries that it no longer runs.
+    past_moves: u64,
     is_drained: bool,
     is_leaving: bool,
 }
@@ -93,7 +106,12 @@ struct List {
 impl HostedQueries {
     pub fn new(is_drained: bool) -> Self {
         let list = Mutex::new(List { is_drained, ..List::default() });
-        Self { list, starts: Semaphore::new(STARTED_AT_ONCE), times: TimeIndexes::default() }
+        Self {
+            list,
+            starts: Semaphore::new(STARTED_AT_ONCE),
+            snapshots: Semaphore::new(SNAPSHOTS_AT_ONCE).into(),
+            times: TimeIndexes::default(),
+        }
     }
 
     /// Oldest first.
@@ -110,6 +128,12 @@ impl HostedQueries {
     pub(super) fn count(&self) -> usize {
         lock(&self.list).seats
     }
+    /// Between processors, since the node started.
+    pub fn moves_made(&self) -> u64 {
+        let list = lock(&self.list);
+        list.past_moves + list.running.values().map(|it| it.handle.moves()).sum::<u64>()
+    }
+
     pub fn is_drained(&self) -> bool {
         lock(&self.list).is_drained
     }
@@ -194,7 +218,7 @@ impl Drop for Seat {
         }
         if let Ok(head) = self.node.head() {
             let mut list = lock(&head.hosted.list);
-            list.running.remove(&self.serial);
+            list.past_moves += list.running.remove(&self.serial).map_or(0, |it| it.handle.moves());
             list.seats -= 1;
         }
     }

@@ -150,6 +150,8 @@ impl Run {
         };
         let past = Past::new(node, &plan, &origins)?;
 
+        let awaits_time =
+            plan.nodes.iter().any(|it| crate::streams::awaits_watermarks(&it.operator));
         let spec = QuerySpec { name: name.clone(), sql, plan, offsets: offsets.clone() };
         let (entity, streams) =
             (head.entity.clone(), intakes.iter().map(Intake::reference).collect());
@@ -168,6 +170,8 @@ impl Run {
             past,
             reads,
             checkpoint: Mutex::default(),
+            gates: sluice.gates.iter().map(|gate| gate.id).collect(),
+            awaits_time,
             allowed,
             standing: Mutex::new(awaited.is_none().then(|| standing.made_plain())),
             travelled: Mutex::new(Travelled::from(offsets.clone())),

@@ -16,6 +16,7 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, Semaphore, oneshot};
 use tokio::time::sleep;
 
@@ -86,8 +87,10 @@ impl Session {
     ) -> Result<Option<Reply>> {
         let controls = |line| lock(&self.state).runs.get(&line).cloned();
         let (node, asker) = (node.clone(), self.asker);
-        if let Order::Locate(stream, _) | Order::Recall { stream, .. } | Order::Survey(stream) =
-            order
+        if let Order::Locate(stream, _)
+        | Order::Recall { stream, .. }
+        | Order::Survey(stream)
+        | Order::Measure(stream) = order
             && let Err(denied) = node.directory().check_read(asker, stream, &[])
         {
             return Ok(Some(Box::new(|| Err(denied.into()))));
@@ -133,6 +136,21 @@ impl Session {
                 return Ok(Some(Box::new(move || {
                     let extent = streams::log_of(&node, stream)?.extent();
                     Ok(Notice::Kept(Kept { offsets: extent.offsets, closed: extent.closed }))
+                })));
+            }
+            Order::Measure(stream) => {
+                return Ok(Some(Box::new(move || {
+                    Ok(Notice::Measured(streams::log_of(&node, stream)?.measure()))
+                })));
+            }
+            Order::Inspect(run) => {
+                let query = controls(run).and_then(|run| run.query());
+                return Ok(Some(Box::new(move || {
+                    let gates = query.context("it does not run that query")?.gates.clone();
+                    let counting = crate::processors::count_given(&node, &gates);
+                    Ok(Notice::Inspected(tokio::task::block_in_place(|| {
+                        Handle::current().block_on(counting)
+                    })))
                 })));
             }
             Order::Verdict(verdict) => {

@@ -41,7 +41,7 @@ impl Newcomer {
         let (origins, standing) = (lock(&query.origins).clone(), standing.clone());
         let request = QueryRequest { origins, standing, replay, resume, ..query.request.clone() };
         let plan = Plan::from_json(&request.plan).map_err(Error::msg)?;
-        let (run, whereabouts) = start_run(node, to, &request, &plan).await?;
+        let (run, whereabouts) = start_run(node, to, &request, &plan, query.is_detached).await?;
         Ok(Self { run, whereabouts })
     }
 

@@ -1,76 +1,18 @@
 //! Who may have a query moved, and where to: a user, its host, or a drain.
 
-use super::cutover::{Errand, Fault, Switched};
-use super::past::Horizons;
-use crate::api::MoveOverview;
+use super::entry;
+use super::relocate::relocate;
 use crate::node::Node;
-use crate::queries::asking::{Search, request};
-use crate::queries::{AskedQuery, HostedQuery};
+use crate::queries::HostedQuery;
 use crate::streams::Unknown;
-use crate::{lock, now, peers, processors};
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use crate::{peers, processors, tables};
+use anyhow::{Context, Error, Result, bail, ensure};
 use freshet_federation::EntityId;
-use freshet_federation::queries::{Order, Proposal, Standing};
+use freshet_federation::queries::{Proposal, Standing};
 use freshet_model::{Plan, names};
-use futures::future::OptionFuture;
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::sync::{Semaphore, oneshot};
-use tokio::time::{Instant, sleep, timeout};
-
-/// The weight of an asker's queries that move at once. Each runs twice meanwhile.
-const MOVED_AT_ONCE: usize = 256;
-const MOVES_KEPT: usize = 256;
-
-pub(crate) struct Moves {
-    turns: Semaphore,
-    /// The same for those whose run was lost. A move may be waiting for one of them.
-    pub(in crate::queries) recoveries: Arc<Semaphore>,
-    latest: Mutex<VecDeque<MoveOverview>>,
-    pub(super) horizons: Horizons,
-}
-
-impl Default for Moves {
-    fn default() -> Self {
-        let (latest, horizons) = Default::default();
-        let [turns, recoveries] = [MOVED_AT_ONCE; 2].map(Semaphore::new);
-        Self { turns, recoveries: recoveries.into(), latest, horizons }
-    }
-}
-
-impl Moves {
-    /// Between entities: of this entity's queries, and those that it proposed. Oldest first.
-    pub fn latest(&self) -> Vec<MoveOverview> {
-        lock(&self.latest).iter().cloned().collect()
-    }
-
-    pub(in crate::queries) fn record(&self, entry: MoveOverview) {
-        let mut latest = lock(&self.latest);
-        latest.push_back(entry);
-        if latest.len() > MOVES_KEPT {
-            latest.pop_front();
-        }
-    }
-}
-
-pub(in crate::queries) fn entry(
-    node: &Node,
-    query: &str,
-    [from, to]: [EntityId; 2],
-    why: &str,
-    began: Instant,
-) -> MoveOverview {
-    MoveOverview {
-        query: query.to_owned(),
-        from: node.name_of(from),
-        to: node.name_of(to),
-        why: why.to_owned(),
-        seconds: began.elapsed().as_secs_f64(),
-        at: now(),
-        ..MoveOverview::default()
-    }
-}
+use tokio::time::{Instant, sleep};
 
 /// `freshet move`, at the asker or the host, to an entity or to one of this entity's processors.
 pub(crate) async fn move_query(node: &Arc<Node>, name: &str, to: &str) -> Result<()> {
@@ -86,7 +28,15 @@ pub(crate) async fn move_query(node: &Arc<Node>, name: &str, to: &str) -> Result
     let was_here = asked.as_ref().is_none_or(|query| query.whereabouts().entity == node.id);
     let cannot = || format!("query `{name}` cannot move to `{to}`");
     let runs_on = match (asked, hosted) {
-        (Some(query), _) => relocate(node, &query, None, Some(entity), standing).await,
+        (Some(query), _) => {
+            tables::entrust(
+                node,
+                &Plan::from_json(&query.request.plan).map_err(Error::msg)?,
+                entity,
+            )
+            .await?;
+            relocate(node, &query, None, Some(entity), standing).await
+        }
         (_, Some(query)) if entity != node.id => {
             propose(node, &query, Some(entity), standing).await
         }
@@ -115,7 +65,7 @@ async fn entity_named(node: &Node, name: &str, processors: &[String]) -> Result<
 }
 
 /// A query that this entity runs. Its own come first, and any answers to `asker.name`.
-fn hosted_named(node: &Node, name: &str) -> Result<Arc<HostedQuery>> {
+pub(crate) fn hosted_named(node: &Node, name: &str) -> Result<Arc<HostedQuery>> {
     let (head, mut found) = (node.head()?, node.head()?.hosted.running());
     let qualified =
         |query: &HostedQuery| format!("{}.{}", node.name_of(query.asked_by), query.name);
@@ -182,101 +132,4 @@ pub(in crate::queries) async fn consider(
         Some(query) => relocate(node, &query, Some(host), to, standing.made_plain()).await,
         None => Ok(None),
     }
-}
-
-/// Gives the entity that runs the query afterwards, or `None` if it has ended. `proposer` has a
-/// say only while it is the host.
-async fn relocate(
-    node: &Arc<Node>,
-    query: &AskedQuery,
-    proposer: Option<EntityId>,
-    to: Option<EntityId>,
-    standing: Standing,
-) -> Result<Option<EntityId>> {
-    let _alone = query.moving.lock().await;
-    let present = query.whereabouts();
-    if !query.is_running() {
-        return Ok(None);
-    } else if proposer.is_some_and(|proposer| proposer != present.entity) {
-        return Ok(Some(present.entity));
-    } else if to == Some(present.entity) {
-        if standing.by_hand {
-            settle(node, query, standing).await;
-        }
-        return Ok(to);
-    }
-    let is_repartitioning = to.is_some() && !standing.by_hand;
-    ensure!(
-        !(is_repartitioning && present.standing.by_hand),
-        "it is pinned: {}",
-        present.standing.why
-    );
-    if let Some(obstacle) = query.past.obstacle() {
-        bail!("it is pinned: {obstacle}\n  fix: cancel it, and ask again where it is to run");
-    }
-    let _turn = node.head()?.moves.turns.acquire_many(query.past.weight()).await?;
-    let outcome = match to {
-        Some(to) => match attempt(node, query, to, standing).await {
-            Ok(()) => Ok(to),
-            Err(Fault::Target(error) | Fault::Query(error)) => Err(error),
-        },
-        None => attempt_anywhere(node, query, &standing.why).await,
-    };
-    match outcome {
-        Err(_) if !query.is_running() => Ok(None),
-        outcome => outcome.map(Some),
-    }
-}
-
-async fn attempt_anywhere(node: &Arc<Node>, query: &AskedQuery, cause: &str) -> Result<EntityId> {
-    let plan = Plan::from_json(&query.request.plan).map_err(Error::msg)?;
-    let (mut search, from) =
-        (Search::new(node, &query.request, &plan).await, query.whereabouts().entity);
-    search.pass_over(from, &anyhow!("entity `{}`: the query is to leave it", node.name_of(from)));
-    loop {
-        let (to, why) = search.next(node).await?;
-        let standing = Standing { why: format!("{cause}; {why}"), by_hand: false };
-        match attempt(node, query, to, standing).await {
-            Ok(()) => return Ok(to),
-            Err(Fault::Target(reason)) => search.pass_over(to, &reason),
-            Err(Fault::Query(error)) => return Err(error),
-        }
-    }
-}
-
-async fn attempt(
-    node: &Arc<Node>,
-    query: &AskedQuery,
-    to: EntityId,
-    standing: Standing,
-) -> Result<(), Fault> {
-    let (began, from, (outcome, switched)) =
-        (Instant::now(), query.whereabouts().entity, oneshot::channel());
-    drop(query.errands.send(Box::new(Errand { to, standing: standing.clone(), outcome })).await);
-    let switched = switched.await.unwrap_or_else(|_| Err(anyhow!("it has ended").into()));
-    let (moves, name) = (&node.head()?.moves, &query.request.name);
-    let entry = entry(node, name, [from, to], &standing.why, began);
-    match switched {
-        Ok(Switched { old, pause }) => {
-            moves.record(MoveOverview { pause_ms: pause.as_secs_f64() * 1e3, ..entry });
-            let stop =
-                OptionFuture::from(old.map(|old| timeout(node.options.patience, old.stop())));
-            tokio::join!(stop, settle(node, query, standing));
-            Ok(())
-        }
-        Err(fault) => {
-            let (Fault::Target(error) | Fault::Query(error)) = &fault;
-            moves.record(MoveOverview { error: Some(format!("{error:#}")), ..entry });
-            Err(fault)
-        }
-    }
-}
-
-/// Tells the host how the query stands. If the host is lost, the next one is told.
-async fn settle(node: &Arc<Node>, query: &AskedQuery, standing: Standing) {
-    lock(&query.whereabouts).standing = standing;
-    query.record_place();
-    let present = query.whereabouts();
-    let order = Order::Settle { run: present.line, standing: present.standing };
-    drop(request(node, present.entity, &order).await);
 }

@@ -4,14 +4,13 @@ mod aggregates;
 mod joins;
 mod scalars;
 
+use crate::functions::any_call;
 use crate::graph::{Graph, NodeId};
 use freshet_model::plan::{Operator, Settings, UserCall};
-use freshet_model::{Expr, ExprKind, Function};
+use freshet_model::{Expr, Function};
 
 pub fn calls_user(expr: &Expr) -> bool {
-    let mut found = false;
-    expr.walk(&mut |part| found |= matches!(part.kind, ExprKind::Call(Function::User(_), _)));
-    found
+    any_call(expr, |function, _, _| matches!(function, Function::User(_)))
 }
 
 /// `root` must have been lowered.

@@ -106,7 +106,10 @@ impl Saved {
             return Ok(None);
         }
         let plan = Plan::from_json(&self.opening.request.plan).map_err(Error::msg)?;
-        let Some(mut table) = Table::of(&plan, options.retention, budget) else { return Ok(None) };
+        let Some(mut table) = Table::of(&plan, self.opening.is_detached, options.retention, budget)
+        else {
+            return Ok(None);
+        };
         self.table.take().into_iter().for_each(|copy| table.restore(copy));
         for (frame, _) in self.frames.range(self.tabled..).filter(|(_, rows)| *rows > 0) {
             table.apply(frames::decode::<Report>(frame)?.1)?;

@@ -1,24 +1,15 @@
 //! Membership and the catalog: a set of signed records, and the members and streams that they
 //! amount to. Nodes that hold the same records agree on both, in whatever order they got them.
 
+mod catalog;
+mod exchange;
+
 use crate::membership::{self, Member};
 use crate::record::Slot;
-use crate::{
-    Admission, EntityId, EntityKey, Fact, Fingerprint, NodeId, Record, Registration, StreamId,
-    Tariff,
-};
-use freshet_model::{Table, names};
+use crate::{Admission, EntityId, EntityKey, Fact, NodeId, Record, Tariff};
+pub use catalog::Stream;
+use freshet_model::names;
 use std::collections::{BTreeMap, HashSet};
-
-/// One exchange carries at most this many bytes of records; the next brings the rest.
-const MAX_EXCHANGE_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Stream {
-    pub id: StreamId,
-    /// Its name is unique: of two registrations of one name, the later is `entity.name`.
-    pub table: Table,
-}
 
 #[derive(Clone, Debug)]
 pub struct Directory {
@@ -71,6 +62,11 @@ impl Directory {
         self.former.iter().find(|member| member.id == id)
     }
 
+    /// The members, and then those that have been removed.
+    pub fn members_ever(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().chain(&self.former)
+    }
+
     /// An entity's name, or else its id.
     pub fn name_of(&self, id: EntityId) -> String {
         let member = self.member(id).or_else(|| self.former(id));
@@ -97,55 +93,12 @@ impl Directory {
         times.max()
     }
 
-    /// Why a stream is not in the catalog.
-    pub fn fate_of(&self, id: StreamId) -> String {
-        let (name, owner) = (self.name_of_stream(id), self.name_of(id.owner));
-        match self.records.get(&Slot::of_registration(id)) {
-            _ if self.former(id.owner).is_some() => {
-                format!("stream `{name}` is gone, since its owner `{owner}` was removed")
-            }
-            Some((_, Some(Fact::Registration(it)))) if it.restored < self.restored(id.owner) => {
-                format!(
-                    "stream `{name}` broke off, since its owner `{owner}` was restored from a \
-                     backup\n  fix: ask again; rows that came after the backup are gone"
-                )
-            }
-            _ => format!("stream `{name}` was dropped by its owner"),
-        }
-    }
-
     /// The name of the engine that an entity last started with, if it is fit to show.
     pub fn engine_of(&self, entity: EntityId) -> Option<&str> {
         let is_plain = |name: &str| name.len() <= 64 && !name.contains(char::is_control);
         match self.records.get(&Slot::of_engine(entity))? {
             (_, Some(Fact::Engine(name))) if is_plain(name) => Some(name),
             _ => None,
-        }
-    }
-
-    /// In the order in which they were registered.
-    pub fn streams(&self) -> &[Stream] {
-        &self.streams
-    }
-
-    pub fn stream(&self, id: StreamId) -> Option<&Stream> {
-        self.streams.iter().find(|stream| stream.id == id)
-    }
-
-    /// A stream as its owner declared it, under the name that it asked for.
-    pub fn registration(&self, id: StreamId) -> Option<&Registration> {
-        match self.records.get(&Slot::of_registration(id))? {
-            (_, Some(Fact::Registration(registration))) => self.stream(id).map(|_| &**registration),
-            _ => None,
-        }
-    }
-
-    /// What a stream is called, or was called before it was dropped.
-    pub fn name_of_stream(&self, id: StreamId) -> String {
-        match (self.stream(id), self.records.get(&Slot::of_registration(id))) {
-            (Some(stream), _) => stream.table.name.clone(),
-            (_, Some((_, Some(Fact::Registration(dropped))))) => dropped.table.name.clone(),
-            _ => id.to_string(),
         }
     }
 
@@ -158,28 +111,6 @@ impl Directory {
         let mut tariffs: Vec<Tariff> = own.collect();
         tariffs.sort_by_key(|tariff| tariff.since);
         tariffs
-    }
-
-    /// The streams that an entity has dropped.
-    pub fn dropped(&self, owner: EntityId) -> Vec<StreamId> {
-        self.droppings().filter(|stream| stream.owner == owner).collect()
-    }
-
-    fn droppings(&self) -> impl Iterator<Item = StreamId> {
-        self.facts().filter_map(|(owner, fact)| match *fact {
-            Fact::Dropping(nonce) => Some(StreamId { owner, nonce }),
-            _ => None,
-        })
-    }
-
-    /// Any stream also answers to `entity.name`.
-    pub fn stream_named(&self, name: &str) -> Option<&Stream> {
-        let index = names::find(name, self.streams.iter().map(|stream| stream.table.name.as_str()));
-        index.ok().map(|index| &self.streams[index]).or_else(|| {
-            let (entity, name) = name.split_once('.')?;
-            let owner = self.member_named(entity)?.id;
-            self.streams.iter().find(|stream| stream.id.owner == owner && stream.table.name == name)
-        })
     }
 
     /// Signs a fact, so that it replaces what the same entity said of the same subject. After a
@@ -246,55 +177,6 @@ impl Directory {
         self.records.values().map(|(record, _)| record)
     }
 
-    /// Equal for directories that hold the same records.
-    pub fn digest(&self) -> [u8; 32] {
-        self.digest
-    }
-
-    pub fn fingerprints(&self) -> Vec<Fingerprint> {
-        self.records().map(Record::fingerprint).collect()
-    }
-
-    /// What to send a peer that holds the records with these fingerprints. Admissions come first.
-    pub fn missing_from(&self, theirs: &[Fingerprint]) -> Vec<Record> {
-        let theirs: HashSet<_> = theirs.iter().collect();
-        let mut bytes = 0;
-        let fits = |record: &&Record| {
-            bytes += record.size();
-            bytes <= MAX_EXCHANGE_BYTES
-        };
-        let missing = self.records().filter(|record| !theirs.contains(&record.fingerprint()));
-        missing.take_while(fits).cloned().collect()
-    }
-
-    /// The records that prove an entity's membership, and that a node is its own, to one who knows
-    /// the founder.
-    pub fn credentials(&self, entity: EntityId, node: NodeId) -> Vec<Record> {
-        let admitting = self.admissions().filter(|(_, admission)| admission.entity == entity);
-        let chain: Vec<_> = admitting.map(|(author, _)| author).chain([entity]).collect();
-        let head = self.member(entity).and_then(|it| Some(it.presence.as_ref()?.node));
-        let proves = |(record, fact): &&(Record, Option<Fact>)| match fact {
-            Some(Fact::Admission(admission)) => chain.contains(&admission.entity),
-            Some(Fact::Presence(_)) => record.slot.author == entity,
-            Some(Fact::Enrolment(it)) => {
-                record.slot.author == entity && [Some(node), head].contains(&Some(it.presence.node))
-            }
-            Some(Fact::Lead(lead)) => lead.entity == entity,
-            _ => false,
-        };
-        self.records.values().filter(proves).map(|(record, _)| record.clone()).collect()
-    }
-
-    /// What an entity's client, with this key, needs to find its nodes and tell them from others.
-    pub fn introduction(&self, entity: EntityId, client: NodeId) -> Vec<Record> {
-        let own = self.records.values().filter(|(record, fact)| match fact {
-            _ if record.slot.author != entity => false,
-            Some(Fact::Client(it)) => it.presence.node == client,
-            other => matches!(other, Some(Fact::Enrolment(_) | Fact::Dismissal(_))),
-        });
-        own.map(|(record, _)| record.clone()).chain(self.credentials(entity, client)).collect()
-    }
-
     /// The name of whoever has joined by an invitation, even if it has been removed since.
     pub(crate) fn redeemer(&self, invitation: [u8; 16]) -> Option<String> {
         self.facts().find_map(|(_, fact)| match fact {
@@ -327,27 +209,6 @@ impl Directory {
         }
         self.streams = self.derive_streams();
         self.digest = blake3::hash(self.fingerprints().as_flattened()).into();
-    }
-
-    fn derive_streams(&self) -> Vec<Stream> {
-        let (mut registered, mut restored) = (BTreeMap::new(), BTreeMap::new());
-        for (owner, fact) in self.facts() {
-            if let Fact::Registration(it) = fact
-                && self.former(owner).is_none()
-                && it.restored >= *restored.entry(owner).or_insert_with(|| self.restored(owner))
-            {
-                registered.insert((it.at, StreamId { owner, nonce: it.nonce }), &it.table);
-            }
-        }
-        let dropped: HashSet<_> = self.droppings().collect();
-        registered.retain(|(_, id), _| !dropped.contains(id));
-        let mut taken = HashSet::new();
-        let stream = |((_, id), table): ((i64, StreamId), &Table)| {
-            let qualified = format!("{}.{}", self.name_of(id.owner), table.name);
-            let choices = [table.name.clone(), qualified.clone(), format!("{qualified}-{id}")];
-            Stream { id, table: Table { name: claim(&mut taken, choices), ..table.clone() } }
-        };
-        registered.into_iter().map(stream).collect()
     }
 }
 

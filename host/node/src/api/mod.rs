@@ -1,4 +1,9 @@
-//! The JSON bodies of a node's HTTP API. `docs/federation.md` lists the routes.
+//! The JSON bodies of a node's HTTP API. `http/openapi.json` describes the routes.
+
+mod results;
+
+pub use freshet_connectors::{Health, State};
+pub use results::*;
 
 use crate::Start;
 use freshet_model::{Field, Table};
@@ -72,6 +77,20 @@ pub struct NewColumns {
 pub struct StreamEntry {
     pub owner: String,
     pub table: Table,
+    /// Of one of this entity's private tables, whose options are left out.
+    #[serde(default)]
+    pub connector: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Secret {
+    pub value: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NewBackup {
+    /// A new folder on the machine of the entity's first node.
+    pub to: std::path::PathBuf,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -100,6 +119,25 @@ pub struct NewQuery {
     /// Whether it runs on with no client. Otherwise it lasts as long as the request.
     #[serde(default)]
     pub detach: bool,
+    /// The stream or table that its results go to. Such a query is always detached.
+    #[serde(default)]
+    pub into: Option<String>,
+}
+
+impl NewQuery {
+    /// With a name and a host chosen for it, from the next row on.
+    pub fn of(freshet_sql::Query { sql, plan }: freshet_sql::Query) -> Self {
+        let (name, on, run_on, detach, into) = Default::default();
+        Self { name, sql, plan: plan.to_json(), on, run_on, from: Start::Now, detach, into }
+    }
+}
+
+/// A query to run once, over what its streams hold now.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NewSnapshot {
+    pub sql: String,
+    /// The text of the plan's JSON form.
+    pub plan: String,
 }
 
 /// The answer for a detached query, and the first frame of any query's results.
@@ -155,6 +193,8 @@ pub struct Status {
     pub allocation: AllocationStatus,
     /// Every stream of the federation.
     pub catalog: Vec<CatalogStatus>,
+    /// This entity's tables that have connectors.
+    pub connectors: Vec<ConnectorStatus>,
     /// For each stream of this entity whose name went to another's, what happened.
     pub clashes: Vec<String>,
     /// The streams that this entity owns or has received.
@@ -188,6 +228,24 @@ pub struct CatalogStatus {
     pub grants: Vec<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ConnectorStatus {
+    pub table: String,
+    pub connector: String,
+    /// `None` if it cannot be read. Its sinks are with their queries.
+    pub source: Option<Health>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SinkStatus {
+    /// A table or a stream.
+    pub table: String,
+    /// The number of the last result that is written.
+    pub written: u64,
+    #[serde(flatten)]
+    pub health: Health,
+}
+
 /// Rows and bytes are those that crossed links between entities since the head started.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StreamStatus {
@@ -212,16 +270,17 @@ pub struct LogStatus {
     pub closed: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct QueryStatus {
     pub name: String,
     /// Where it runs.
     pub entity: String,
     pub asked_by: String,
     /// `running`, `finished`, `failed` or `cancelled`; `recovering`, from the loss of its run until
-    /// it has another; `waiting`; or `arriving`, at an entity that it is being moved to.
+    /// it has another; `waiting`; `arriving`, at an entity that it is being moved to; or `writing`,
+    /// when only its sink has yet to finish.
     pub state: String,
-    /// What it waits for: a stream whose owner is down, or room on the disk.
+    /// What it waits for: a stream whose owner is down, a source or sink, or room on the disk.
     pub waiting_for: Option<String>,
     /// Its latest, at the entity that runs it.
     pub checkpoint: Option<CheckpointStatus>,
@@ -254,6 +313,7 @@ pub struct QueryStatus {
     pub offsets: Option<Vec<u64>>,
     /// The version of each user's function that it calls, by name.
     pub functions: BTreeMap<String, u32>,
+    pub sink: Option<SinkStatus>,
     pub error: Option<String>,
 }
 

@@ -1,0 +1,119 @@
+// The editor, beside the catalog and above the results.
+
+import { call, parseExactly, poll, queryPath, Refusal, send } from "../api.js";
+import { card, field, h, problem, select, update } from "../dom.js";
+import { Editor } from "../editor.js";
+import { identifier } from "../format.js";
+import { Results } from "../results.js";
+import { queryLink } from "./queries.js";
+
+const DRAFT = "freshet.draft";
+/** @type {[string, string][]} */
+const MODES = [
+  ["now", "new rows, live"],
+  ["start", "all rows, live"],
+  ["snapshot", "the rows so far, once"],
+];
+
+/** @typedef {import("../types").Outcome} Outcome */
+
+/** @param {import("../types").Status} status @param {string} wanted @param {Editor} editor @returns {HTMLElement[]} */
+function catalog(status, wanted, editor) {
+  const tables = status.connectors.map((it) => ({ name: it.table, owner: it.connector, columns: [] }));
+  const found = [...status.catalog, ...tables].filter((it) => `${it.name} ${it.owner}`.toLowerCase().includes(wanted.toLowerCase()));
+  if (found.length === 0) return [h("p", { class: "empty" }, wanted ? "No stream has that name." : "There are no streams yet. CREATE TABLE makes one.")];
+  return found.map(({ name, owner, columns }) => {
+    const pick = () => editor.insert(editor.text.trim() ? identifier(name) : `SELECT * FROM ${identifier(name)}`);
+    const lines = (found.length <= 8 ? columns : []).map((column) => {
+      const [, own = column, type] = column.match(/^(.*?) ([A-Z_]+(?:[(< ].*)?)$/s) ?? [];
+      return h("li", {}, h("span", {}, own), h("span", { class: "muted" }, type));
+    });
+    const button = h("button", { type: "button", title: "Put its name in the editor", onclick: pick }, h("b", {}, name), h("span", { class: "muted" }, owner));
+    return h("div", { class: "stream" }, button, h("ul", {}, lines));
+  });
+}
+
+/** @param {Outcome} outcome @param {AbortSignal} signal @param {boolean} isKept @returns {HTMLElement} */
+function present({ text, table, query }, signal, isKept) {
+  if (table) {
+    const results = new Results(table.columns, false, "Result");
+    results.showAll(table.rows, table.warnings);
+    return results.element;
+  }
+  if (!query) return card("Result", h("pre", { class: "text" }, text || "Nothing."));
+  const title = [h("span", {}, queryLink(query.name), h("span", { class: "muted" }, ` on ${query.entity}`))];
+  if (query.sink) return card(title, h("p", {}, `It writes to ${query.sink.table}, and runs on when this page is closed.`));
+  const results = new Results(query.columns, query.updating, ...title);
+  results.follow(query.events, signal);
+  // The node would cancel it by itself, once it had waited a while for this page to come back.
+  if (!isKept) signal.onabort = () => void call(`${queryPath(query.name)}?id=${query.id}`, { method: "DELETE" }).catch(() => {});
+  return results.element;
+}
+
+/** What is running outlasts a visit to another page, such as its own query's. */
+class Workbench {
+  running = new AbortController();
+  /** @type {import("../types").Status | undefined} */
+  status;
+
+  constructor() {
+    this.error = h("div", { id: "sql-error", role: "alert" });
+    this.editor = new Editor(() => this.run(), (text) => sessionStorage.setItem(DRAFT, text));
+    this.mode = select(MODES);
+    this.name = h("input", { placeholder: "to keep it running", size: 16, spellcheck: "false" });
+    this.outcomes = h("div", { class: "stack" });
+    this.streams = h("div", { class: "streams" });
+    this.filter = h("input", { type: "search", "aria-label": "Find a stream", placeholder: "Find a stream", oninput: () => this.drawCatalog() });
+    this.start = h("button", { type: "button", class: "primary", onclick: () => this.run() }, "Run", h("kbd", {}, "Ctrl ↵"));
+    const stop = h("button", { type: "button", onclick: () => this.running.abort() }, "Stop");
+    const bar = h("div", { class: "controls" }, this.start, stop, field("Read", this.mode), field("Name", this.name));
+    const bench = h("section", { class: "card" }, this.editor.element, this.error, bar);
+    this.elements = [h("h1", { class: "hidden" }, "SQL"), h("div", { class: "stack" }, bench, this.outcomes), h("aside", {}, card("Catalog", this.filter, this.streams))];
+    this.editor.text = sessionStorage.getItem(DRAFT) ?? "";
+    this.editor.input.placeholder = "Write SQL here, or pick a stream from the catalog.";
+  }
+
+  drawCatalog() {
+    if (this.status) update(this.streams, catalog(this.status, this.filter.value, this.editor));
+  }
+
+  async run() {
+    this.running.abort();
+    this.running = new AbortController();
+    const { signal } = this.running;
+    const [name, snapshot] = [this.name.value.trim() || null, this.mode.value === "snapshot"];
+    const body = { sql: this.editor.text, name, detach: name !== null, snapshot, from: snapshot ? null : this.mode.value };
+    this.editor.draw();
+    update(this.error);
+    this.outcomes.replaceChildren(h("p", { class: "empty", role: "status" }, "Starting…"));
+    /** @type {Outcome[]} */
+    let outcomes = [];
+    try {
+      const text = await (await send("/v1/sql", { body, signal })).text();
+      outcomes = (snapshot ? parseExactly(text) : JSON.parse(text)).results;
+      if (outcomes.length === 0) outcomes = [{ text: "Done." }];
+    } catch (error) {
+      if (signal !== this.running.signal) return;
+      const { place, results = [] } = error instanceof Refusal ? error.body : {};
+      if (place) this.editor.mark(place);
+      update(this.error, !signal.aborted && problem(place ? `Line ${place.line}, column ${place.column}: ${place.message}` : error));
+      outcomes = results;
+    }
+    this.outcomes.replaceChildren(...outcomes.map((it) => present(it, AbortSignal.any([signal]), body.detach)));
+  }
+}
+
+/** @type {Workbench | undefined} */
+let workbench;
+
+/** @type {import("../types").Page} */
+export function sql(root, signal) {
+  workbench ??= new Workbench();
+  const bench = workbench;
+  root.append(...bench.elements);
+  bench.editor.input.focus();
+  poll(signal, 2000, async () => {
+    bench.status = await call("/v1/status?reach=local", { signal });
+    bench.drawCatalog();
+  });
+}

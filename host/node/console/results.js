@@ -1,0 +1,145 @@
+// A query's results as they come: a table and a chart.
+
+import { Digits, events, parseExactly, pause, Refusal, send } from "./api.js";
+import { Chart, isNumeric } from "./chart.js";
+import { badge, h, problem, table, update } from "./dom.js";
+import { count, several } from "./format.js";
+
+/** Of an append-only result only the latest rows are kept, and of any only some are in the table. */
+const KEPT_ROWS = 5000;
+const SHOWN_ROWS = 200;
+const MOST_DISTINCT_ROWS = 50_000;
+const LONGEST_CELL = 500;
+const DRAWING_PERIOD = 250;
+
+/** @typedef {Record<string, unknown>} Row */
+
+/** @param {unknown} value @returns {string} */
+function asJson(value) {
+  if (value instanceof Digits) return value.text;
+  if (Array.isArray(value)) return `[${value.map(asJson).join(", ")}]`;
+  if (value === null || typeof value !== "object") return JSON.stringify(value);
+  return `{${Object.entries(value).map(([key, it]) => `${JSON.stringify(key)}: ${asJson(it)}`).join(", ")}}`;
+}
+
+/** @param {unknown} value @returns {string | HTMLElement} */
+function cell(value) {
+  if (value == null) return h("span", { class: "muted" }, "NULL");
+  const text = typeof value === "string" ? value : asJson(value);
+  return text.length > LONGEST_CELL ? `${text.slice(0, LONGEST_CELL)}…` : text;
+}
+
+/** @param {unknown} a @param {unknown} b @returns {number} */
+function compare(a, b) {
+  const [x, y] = [a, b].map((it) => (it instanceof Digits ? Number(it.text) : String(it)));
+  return x < y ? -1 : x > y ? 1 : 0;
+}
+
+export class Results {
+  /** Of an append-only result, as they came. Only those that are drawn are parsed. @type {(string | Row)[]} */
+  latest = [];
+  /** Of an updating one, how often each row is there, by its text. @type {Map<string, number>} */
+  held = new Map();
+  /** @type {string[]} */
+  warnings = [];
+  late = "";
+  received = 0;
+  state = "running";
+  error = "";
+  isDue = false;
+
+  /** @param {import("./types").Column[]} columns @param {boolean} isUpdating @param {import("./dom.js").Child[]} title */
+  constructor(columns, isUpdating, ...title) {
+    this.columns = columns;
+    this.isUpdating = isUpdating;
+    this.chart = new Chart(columns, () => this.draw());
+    this.summary = h("span", { class: "summary" });
+    this.notes = h("div", { role: "status" });
+    this.rows = h("div", { class: "rows" });
+    const body = h("div", { class: "results" }, this.rows, this.chart.element);
+    this.element = h("section", { class: "card" }, h("h2", {}, ...title, this.summary), this.notes, body);
+    this.draw();
+  }
+
+  /** @param {Row[]} rows @param {string[]} warnings */
+  showAll(rows, warnings) {
+    Object.assign(this, { latest: rows, warnings, received: rows.length, state: "snapshot" });
+    this.draw();
+  }
+
+  /** @param {string} object a row, or a change of one */
+  add(object) {
+    if (!this.isUpdating) return void this.latest.push(object);
+    const [, sign, rest] = object.match(/^\{"_op":"(.).",(.*)$/s) ?? ["", "+", object.slice(1)];
+    const times = (this.held.get(rest) ?? 0) + (sign === "+" ? 1 : -1);
+    if (times === 0) this.held.delete(rest);
+    else this.held.set(rest, times);
+  }
+
+  /**
+   * Reads a query's events, and goes on after the last one whenever the connection is lost.
+   * @param {string} path
+   * @param {AbortSignal} signal
+   */
+  async follow(path, signal) {
+    while (!signal.aborted && (this.state === "running" || this.state === "reconnecting")) {
+      try {
+        const response = await send(`${path}&after=${this.received}`, { signal });
+        this.state = response.status === 204 ? "finished" : "running";
+        for await (const batch of response.body ? events(response.body) : []) this.take(batch);
+      } catch (error) {
+        if (error instanceof Refusal && error.status < 500) Object.assign(this, { state: "failed", error: error.message });
+        if (error instanceof RangeError) Object.assign(this, { state: "stopped", error: error.message });
+      }
+      if (this.state === "running") this.state = signal.aborted ? "cancelled" : "reconnecting";
+      this.draw();
+      if (this.state === "reconnecting") await pause(1000);
+    }
+  }
+
+  /** @param {{event?: string, id?: string, data: string}[]} batch */
+  take(batch) {
+    for (const { event, id, data } of batch) {
+      if (id) {
+        this.add(data);
+        this.received = Number(id);
+      } else if (event === "warning") this.warnings = [...this.warnings.slice(-4), JSON.parse(data).message];
+      else if (event === "late") this.late = JSON.parse(data).message;
+      else if (event === "end") Object.assign(this, JSON.parse(data));
+    }
+    if (this.latest.length > 2 * KEPT_ROWS) this.latest = this.latest.slice(-KEPT_ROWS);
+    if (this.held.size > MOST_DISTINCT_ROWS) throw new RangeError(`The table has more than ${count(MOST_DISTINCT_ROWS)} rows, which is too many to follow here. Add a LIMIT.`);
+    if (batch.length > 0 && !this.isDue) setTimeout(() => this.draw(), DRAWING_PERIOD);
+    this.isDue ||= batch.length > 0;
+  }
+
+  /** @returns {Row[]} */
+  current() {
+    if (!this.isUpdating) {
+      const kept = this.state === "snapshot" ? this.latest : this.latest.slice(-KEPT_ROWS);
+      this.latest = kept.map((it) => (typeof it === "string" ? parseExactly(it) : it));
+      return /** @type {Row[]} */ (this.latest);
+    }
+    const rows = [...this.held].flatMap(([rest, times]) => Array(Math.max(0, Math.min(times, SHOWN_ROWS))).fill(parseExactly(`{${rest}`)));
+    return rows.sort((a, b) => this.columns.reduce((order, { name }) => order || compare(a[name], b[name]), 0));
+  }
+
+  draw() {
+    this.isDue = false;
+    const rows = this.current();
+    const isFeed = !this.isUpdating && this.state !== "snapshot";
+    const shown = isFeed ? rows.slice(-SHOWN_ROWS) : rows.slice(0, SHOWN_ROWS);
+    const total = isFeed ? this.received : rows.length;
+    const part = total > shown.length ? `, the ${isFeed ? "latest" : "first"} ${shown.length} shown` : "";
+    update(this.summary, badge(this.state), h("span", { class: "muted" }, several(total, "row"), part, this.isUpdating && `, after ${several(this.received, "change")}`));
+    update(this.notes, [...this.warnings, this.late].filter(Boolean).map((it) => h("p", { class: "warning" }, it)), this.error ? problem(this.error) : null);
+
+    const box = this.rows.firstElementChild;
+    const isAtEnd = !box || box.scrollTop + box.clientHeight >= box.scrollHeight - 8;
+    const headings = this.columns.map((it) => (isNumeric(it) ? `#${it.name}` : ` ${it.name}`));
+    const ifEmpty = this.state === "running" ? "Waiting for the first row…" : "No rows.";
+    update(this.rows, table("Results", headings, shown.map((row) => this.columns.map(({ name }) => cell(row[name]))), ifEmpty));
+    if (isFeed && isAtEnd) this.rows.firstElementChild?.scrollTo({ top: this.rows.firstElementChild.scrollHeight });
+    this.chart.draw(rows.slice(0, KEPT_ROWS));
+  }
+}
