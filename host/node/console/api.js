@@ -27,7 +27,8 @@ export class Digits {
 /** @param {string} text @returns {any} */
 export function parseExactly(text) {
   /** @param {string} _ @param {unknown} value @param {{source?: string}} [context] */
-  const revive = (_, value, context) => (typeof value === "number" ? new Digits(context?.source ?? String(value)) : value);
+  const revive = (_, value, context) =>
+    typeof value === "number" ? new Digits(context?.source ?? String(value)) : value;
   return JSON.parse(text, revive);
 }
 
@@ -44,9 +45,17 @@ export function hasToken() {
 
 /** @param {string} path @param {Request} request @returns {Promise<Response>} */
 export async function send(path, { method, body, signal } = {}) {
-  const headers = { Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}`, "Content-Type": "application/json" };
+  const headers = {
+    Authorization: `Bearer ${sessionStorage.getItem(TOKEN)}`,
+    "Content-Type": "application/json",
+  };
   const text = body === undefined ? undefined : JSON.stringify(body);
-  const response = await fetch(`.${path}`, { method: method ?? (text ? "POST" : "GET"), headers, body: text, signal });
+  const response = await fetch(`.${path}`, {
+    method: method ?? (text ? "POST" : "GET"),
+    headers,
+    body: text,
+    signal,
+  });
   if (response.ok) return response;
   if (response.status === 401 && hasToken()) {
     sessionStorage.removeItem(TOKEN);
@@ -58,6 +67,18 @@ export async function send(path, { method, body, signal } = {}) {
 /** @param {string} path @param {Request} [request] @returns {Promise<any>} */
 export async function call(path, request) {
   return (await send(path, request)).json();
+}
+
+/**
+ * The frame of the page hears of it too, and shows what needs an administrator.
+ * @param {AbortSignal} signal
+ * @param {"local" | "federation"} reach
+ * @returns {Promise<import("./types").Status>}
+ */
+export async function fetchStatus(signal, reach = "local") {
+  const status = await call(`/v1/status?reach=${reach}`, { signal });
+  dispatchEvent(new CustomEvent("status", { detail: status }));
+  return status;
 }
 
 /** @param {string} name @returns {string} */
@@ -80,7 +101,12 @@ export async function poll(signal, period, work) {
   while (!signal.aborted) {
     if (!document.hidden) {
       const failure = await work().catch((error) => error);
-      const words = failure instanceof Refusal ? failure.message : failure ? "The node does not answer. Trying again…" : "";
+      const words =
+        failure instanceof Refusal
+          ? failure.message
+          : failure
+            ? "The node does not answer. Trying again…"
+            : "";
       if (!signal.aborted) dispatchEvent(new CustomEvent("trouble", { detail: words }));
     }
     await pause(period);
@@ -95,11 +121,18 @@ export async function poll(signal, period, work) {
 export async function* events(body) {
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const blocks = (rest + read.value).split("\n\n");
-    rest = blocks.pop() ?? "";
-    /** @param {string} line */
-    const entry = (line) => [line.slice(0, line.indexOf(":")), line.slice(line.indexOf(":") + 2)];
-    yield blocks.map((block) => Object.fromEntries(block.split("\n").map(entry))).filter((it) => it.data);
+  /** @param {string} line */
+  const entry = (line) => [line.slice(0, line.indexOf(":")), line.slice(line.indexOf(":") + 2)];
+  try {
+    for (let read = await reader.read(); !read.done; read = await reader.read()) {
+      const blocks = (rest + read.value).split("\n\n");
+      rest = blocks.pop() ?? "";
+      yield blocks
+        .map((block) => Object.fromEntries(block.split("\n").map(entry)))
+        .filter((it) => it.data);
+    }
+  } finally {
+    // A connection that is open and unread would hold its query back.
+    await reader.cancel();
   }
 }

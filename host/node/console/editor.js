@@ -3,16 +3,26 @@
 import { h, update } from "./dom.js";
 
 const KEYWORDS = new Set(
-  `ADD ALL ALTER AND AS ASC BETWEEN BY CASE CAST CREATE CROSS DESC DESCRIBE DESCRIPTOR DISTINCT DROP ELSE END EXISTS EXPLAIN FOR
-   FROM FULL GRANT GROUP HAVING IF IN INSERT INTERVAL INTO IS JOIN KEY LEFT LIKE LIMIT NOT NULL ON OR ORDER OVER PARTITION PRIMARY
-   REVOKE RIGHT SELECT SET SHOW TABLE TABLES THEN UNION VALUES VIEW WATERMARK WHEN WHERE WITH`.split(/\s+/),
+  `ADD ALL ALTER AND AS ASC BETWEEN BY CASE CAST CREATE CROSS DAY DESC DESCRIBE DESCRIPTOR DISTINCT DROP ELSE END EXISTS EXPLAIN FOR
+   FROM FULL GRANT GROUP HAVING HOUR IF IN INSERT INTERVAL INTO IS JOIN KEY LEFT LIKE LIMIT MINUTE NOT NULL ON OR ORDER OVER PARTITION PRIMARY
+   REVOKE RIGHT SECOND SELECT SET SHOW TABLE TABLES THEN UNION VALUES VIEW WATERMARK WHEN WHERE WITH`.split(
+    /\s+/,
+  ),
 );
-const TOKEN = /(--.*|\/\*[\s\S]*?\*\/)|('[^']*'?)|(\b\d+\.?\d*)|(\w+)(?=(\()?)|`[^`]*`|[\s\S]/gu;
+const TOKEN = /(--.*|\/\*[\s\S]*?\*\/)|('[^']*'?)|(\b\d+\.?\d*)|(\w+)(?=(\()?)|`[^`]*`|\s+|./gu;
 
 /** @param {string} text @returns {(string | HTMLElement)[]} */
 export function highlight(text) {
   return [...text.matchAll(TOKEN)].map(([token, comment, string, number, word, call]) => {
-    const kind = comment ? "comment" : string ? "string" : number ? "digits" : word && KEYWORDS.has(word.toUpperCase()) ? "keyword" : call && "call";
+    const kind = comment
+      ? "comment"
+      : string
+        ? "string"
+        : number
+          ? "digits"
+          : word && KEYWORDS.has(word.toUpperCase())
+            ? "keyword"
+            : call && "call";
     return kind ? h("span", { class: kind }, token) : token;
   });
 }
@@ -62,7 +72,10 @@ export class Editor {
   /** Its column and width are in characters. @param {import("./types").Place} place */
   mark({ line, column, width }) {
     const lines = this.text.split("\n");
-    const before = [...lines.slice(0, line - 1), [...(lines[line - 1] ?? "")].slice(0, column - 1).join("")].join("\n");
+    const before = [
+      ...lines.slice(0, line - 1),
+      [...(lines[line - 1] ?? "")].slice(0, column - 1).join(""),
+    ].join("\n");
     const wrong = [...this.text.slice(before.length)].slice(0, width).join("");
     const after = this.text.slice(before.length + wrong.length);
     update(this.copy, highlight(before), h("mark", {}, wrong || " "), highlight(after), "\n");

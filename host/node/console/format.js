@@ -9,27 +9,39 @@ export function count(value) {
 
 /** @param {number | null | undefined} value @returns {string} */
 export function compact(value) {
-  return value == null ? NONE : value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+  if (value == null) return NONE;
+  // A smoothed rate only ever nears zero.
+  const digits =
+    Math.abs(value) < 10 ? { maximumFractionDigits: 1 } : { maximumSignificantDigits: 3 };
+  return value.toLocaleString("en", { notation: "compact", ...digits });
 }
 
 /** @param {number | null | undefined} value @returns {string} */
 export function bytes(value) {
   if (value == null) return NONE;
   const power = Math.min(4, Math.floor(Math.log10(Math.max(value, 1)) / 3));
-  const digits = (value / 1000 ** power).toLocaleString("en", { maximumFractionDigits: power ? 1 : 0 });
+  const digits = (value / 1000 ** power).toLocaleString("en", {
+    maximumFractionDigits: power ? 1 : 0,
+  });
   return `${digits} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
 /** @param {number | null | undefined} share @returns {string} */
 export function percent(share) {
-  return share == null || !Number.isFinite(share) ? NONE : `${(share * 100).toFixed(share > 0.99 && share < 1 ? 1 : 0)}%`;
+  return share == null || !Number.isFinite(share)
+    ? NONE
+    : `${(share * 100).toFixed(share > 0.99 && share < 1 ? 1 : 0)}%`;
 }
 
 /** @param {number | null | undefined} seconds @returns {string} */
 export function ago(seconds) {
   if (seconds == null) return NONE;
   if (seconds < 2) return "just now";
-  return seconds < 120 ? `${Math.round(seconds)} s ago` : seconds < 7200 ? `${Math.round(seconds / 60)} min ago` : `${Math.round(seconds / 3600)} h ago`;
+  return seconds < 120
+    ? `${Math.round(seconds)} s ago`
+    : seconds < 7200
+      ? `${Math.round(seconds / 60)} min ago`
+      : `${Math.round(seconds / 3600)} h ago`;
 }
 
 /** @param {number} microseconds @returns {string} */
@@ -40,6 +52,11 @@ export function clock(microseconds) {
 /** @param {number} number @param {string} one @param {string} many @returns {string} */
 export function several(number, one, many = `${one}s`) {
   return `${count(number)} ${number === 1 ? one : many}`;
+}
+
+/** @param {string} text @param {number} most @returns {string} */
+export function shorten(text, most) {
+  return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }
 
 /** A name as SQL must have it. @param {string} name @returns {string} */

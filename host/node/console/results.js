@@ -2,8 +2,8 @@
 
 import { Digits, events, parseExactly, pause, Refusal, send } from "./api.js";
 import { Chart, isNumeric } from "./chart.js";
-import { badge, h, problem, table, update } from "./dom.js";
-import { count, several } from "./format.js";
+import { badge, h, problem, table, update, warning } from "./dom.js";
+import { count, several, shorten } from "./format.js";
 
 /** Of an append-only result only the latest rows are kept, and of any only some are in the table. */
 const KEPT_ROWS = 5000;
@@ -19,14 +19,16 @@ function asJson(value) {
   if (value instanceof Digits) return value.text;
   if (Array.isArray(value)) return `[${value.map(asJson).join(", ")}]`;
   if (value === null || typeof value !== "object") return JSON.stringify(value);
-  return `{${Object.entries(value).map(([key, it]) => `${JSON.stringify(key)}: ${asJson(it)}`).join(", ")}}`;
+  return `{${Object.entries(value)
+    .map(([key, it]) => `${JSON.stringify(key)}: ${asJson(it)}`)
+    .join(", ")}}`;
 }
 
 /** @param {unknown} value @returns {string | HTMLElement} */
 function cell(value) {
   if (value == null) return h("span", { class: "muted" }, "NULL");
   const text = typeof value === "string" ? value : asJson(value);
-  return text.length > LONGEST_CELL ? `${text.slice(0, LONGEST_CELL)}…` : text;
+  return shorten(text, LONGEST_CELL);
 }
 
 /** @param {unknown} a @param {unknown} b @returns {number} */
@@ -47,6 +49,8 @@ export class Results {
   state = "running";
   error = "";
   isDue = false;
+  /** Offered while there is no row. @type {() => import("./dom.js").Child} */
+  help = () => null;
 
   /** @param {import("./types").Column[]} columns @param {boolean} isUpdating @param {import("./dom.js").Child[]} title */
   constructor(columns, isUpdating, ...title) {
@@ -57,14 +61,22 @@ export class Results {
     this.notes = h("div", { role: "status" });
     this.rows = h("div", { class: "rows" });
     const body = h("div", { class: "results" }, this.rows, this.chart.element);
-    this.element = h("section", { class: "card" }, h("h2", {}, ...title, this.summary), this.notes, body);
+    this.element = h(
+      "section",
+      { class: "card" },
+      h("h2", {}, ...title, this.summary),
+      this.notes,
+      body,
+    );
     this.draw();
   }
 
-  /** @param {Row[]} rows @param {string[]} warnings */
-  showAll(rows, warnings) {
-    Object.assign(this, { latest: rows, warnings, received: rows.length, state: "snapshot" });
-    this.draw();
+  /** A table that does not change. @param {import("./types").Table} table @param {string} title */
+  static ofSnapshot({ columns, rows, warnings }, title) {
+    const results = new Results(columns, false, title);
+    Object.assign(results, { latest: rows, warnings, received: rows.length, state: "snapshot" });
+    results.draw();
+    return results;
   }
 
   /** @param {string} object a row, or a change of one */
@@ -80,21 +92,27 @@ export class Results {
    * Reads a query's events, and goes on after the last one whenever the connection is lost.
    * @param {string} path
    * @param {AbortSignal} signal
+   * @param {string} ifLeft its state once the signal has come
    */
-  async follow(path, signal) {
-    while (!signal.aborted && (this.state === "running" || this.state === "reconnecting")) {
+  async follow(path, signal, ifLeft) {
+    while (!signal.aborted) {
       try {
         const response = await send(`${path}&after=${this.received}`, { signal });
         this.state = response.status === 204 ? "finished" : "running";
         for await (const batch of response.body ? events(response.body) : []) this.take(batch);
       } catch (error) {
-        if (error instanceof Refusal && error.status < 500) Object.assign(this, { state: "failed", error: error.message });
-        if (error instanceof RangeError) Object.assign(this, { state: "stopped", error: error.message });
+        if (error instanceof Refusal && error.status < 500)
+          Object.assign(this, { state: "failed", error: error.message });
+        if (error instanceof RangeError)
+          Object.assign(this, { state: "stopped", error: error.message });
       }
-      if (this.state === "running") this.state = signal.aborted ? "cancelled" : "reconnecting";
+      if (this.state === "running") this.state = "reconnecting";
+      if (signal.aborted || this.state !== "reconnecting") break;
       this.draw();
-      if (this.state === "reconnecting") await pause(1000);
+      await pause(1000);
     }
+    if (this.state === "reconnecting") this.state = ifLeft;
+    this.draw();
   }
 
   /** @param {{event?: string, id?: string, data: string}[]} batch */
@@ -103,12 +121,16 @@ export class Results {
       if (id) {
         this.add(data);
         this.received = Number(id);
-      } else if (event === "warning") this.warnings = [...this.warnings.slice(-4), JSON.parse(data).message];
+      } else if (event === "warning")
+        this.warnings = [...this.warnings.slice(-4), JSON.parse(data).message];
       else if (event === "late") this.late = JSON.parse(data).message;
       else if (event === "end") Object.assign(this, JSON.parse(data));
     }
     if (this.latest.length > 2 * KEPT_ROWS) this.latest = this.latest.slice(-KEPT_ROWS);
-    if (this.held.size > MOST_DISTINCT_ROWS) throw new RangeError(`The table has more than ${count(MOST_DISTINCT_ROWS)} rows, which is too many to follow here. Add a LIMIT.`);
+    if (this.held.size > MOST_DISTINCT_ROWS)
+      throw new RangeError(
+        `The table has more than ${count(MOST_DISTINCT_ROWS)} rows, which is too many to follow here. Add a LIMIT.`,
+      );
     if (batch.length > 0 && !this.isDue) setTimeout(() => this.draw(), DRAWING_PERIOD);
     this.isDue ||= batch.length > 0;
   }
@@ -120,26 +142,52 @@ export class Results {
       this.latest = kept.map((it) => (typeof it === "string" ? parseExactly(it) : it));
       return /** @type {Row[]} */ (this.latest);
     }
-    const rows = [...this.held].flatMap(([rest, times]) => Array(Math.max(0, Math.min(times, SHOWN_ROWS))).fill(parseExactly(`{${rest}`)));
-    return rows.sort((a, b) => this.columns.reduce((order, { name }) => order || compare(a[name], b[name]), 0));
+    const rows = [...this.held].flatMap(([rest, times]) =>
+      Array(Math.max(0, Math.min(times, SHOWN_ROWS))).fill(parseExactly(`{${rest}`)),
+    );
+    return rows.sort((a, b) =>
+      this.columns.reduce((order, { name }) => order || compare(a[name], b[name]), 0),
+    );
   }
 
   draw() {
     this.isDue = false;
     const rows = this.current();
-    const isFeed = !this.isUpdating && this.state !== "snapshot";
-    const shown = isFeed ? rows.slice(-SHOWN_ROWS) : rows.slice(0, SHOWN_ROWS);
+    // What has finished is read from the top, unless its first rows are gone.
+    const isWhole =
+      this.state === "snapshot" || (this.state === "finished" && rows.length === this.received);
+    const isFeed = !this.isUpdating && !isWhole;
+    const shown = isFeed ? rows.slice(-SHOWN_ROWS).reverse() : rows.slice(0, SHOWN_ROWS);
     const total = isFeed ? this.received : rows.length;
-    const part = total > shown.length ? `, the ${isFeed ? "latest" : "first"} ${shown.length} shown` : "";
-    update(this.summary, badge(this.state), h("span", { class: "muted" }, several(total, "row"), part, this.isUpdating && `, after ${several(this.received, "change")}`));
-    update(this.notes, [...this.warnings, this.late].filter(Boolean).map((it) => h("p", { class: "warning" }, it)), this.error ? problem(this.error) : null);
+    const cut = total > shown.length ? `, ${shown.length} shown` : "";
+    const part = isFeed && total > 1 ? `${cut}, newest first` : cut;
+    update(
+      this.summary,
+      badge(this.state),
+      h(
+        "span",
+        { class: "muted" },
+        several(total, "row"),
+        part,
+        this.isUpdating && `, after ${several(this.received, "change")}`,
+      ),
+    );
+    update(
+      this.notes,
+      [...this.warnings, this.late].filter(Boolean).map(warning),
+      this.error ? problem(this.error) : null,
+    );
 
-    const box = this.rows.firstElementChild;
-    const isAtEnd = !box || box.scrollTop + box.clientHeight >= box.scrollHeight - 8;
+    // The space keeps a name that begins with `#` from being taken for that mark.
     const headings = this.columns.map((it) => (isNumeric(it) ? `#${it.name}` : ` ${it.name}`));
-    const ifEmpty = this.state === "running" ? "Waiting for the first row…" : "No rows.";
-    update(this.rows, table("Results", headings, shown.map((row) => this.columns.map(({ name }) => cell(row[name]))), ifEmpty));
-    if (isFeed && isAtEnd) this.rows.firstElementChild?.scrollTo({ top: this.rows.firstElementChild.scrollHeight });
+    const cells = shown.map((row) => this.columns.map(({ name }) => cell(row[name])));
+    const isAwaited = this.state === "running" && this.received === 0;
+    update(
+      this.rows,
+      isAwaited
+        ? h("p", { class: "empty" }, "Waiting for the first row… ", this.help())
+        : table("Results", headings, cells, "No rows."),
+    );
     this.chart.draw(rows.slice(0, KEPT_ROWS));
   }
 }

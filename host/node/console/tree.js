@@ -1,10 +1,12 @@
 // Draws a tree: from left to right while it is small, and else as a wheel.
 
 import { svg } from "./dom.js";
+import { shorten } from "./format.js";
 
 const MOST_ROWS = 20;
 const ROW = 46;
-const WIDTH = 900;
+/** Room for the names of the root and of the leaves. */
+const MARGIN = 120;
 
 /**
  * @typedef {object} Branch
@@ -36,56 +38,133 @@ function arrange(root) {
 
 /** @param {Placed} placed @param {string} path @returns {SVGElement} */
 function link({ branch }, path) {
-  return svg("path", { class: branch.weight ? "link live" : "link", d: path, "stroke-width": (1.25 + 4 * (branch.weight ?? 0)).toFixed(1) });
+  return svg("path", {
+    class: branch.weight ? "link live" : "link",
+    d: path,
+    "stroke-width": (1.25 + 4 * (branch.weight ?? 0)).toFixed(1),
+  });
 }
 
 /** @param {Placed} placed @param {number[]} at @param {number} radius @param {...SVGElement} labels @returns {SVGElement} */
 function node({ branch }, [x, y], radius, ...labels) {
-  const title = svg("title", {}, [branch.name, branch.note, branch.flow].filter(Boolean).join(" · "));
-  return svg("g", { class: `node ${branch.kind}`, transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})` }, title, svg("circle", { r: radius }), labels);
+  const title = svg(
+    "title",
+    {},
+    [branch.name, branch.note, branch.flow].filter(Boolean).join(" · "),
+  );
+  return svg(
+    "g",
+    { class: `node ${branch.kind}`, transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})` },
+    title,
+    svg("circle", { r: radius }),
+    labels,
+  );
 }
 
-/** @param {string} name @param {number} most @returns {string} */
-function short(name, most) {
-  return name.length > most ? `${name.slice(0, most - 1)}…` : name;
+/** @typedef {ReturnType<typeof arrange>} Arrangement */
+
+/** @param {Arrangement} arrangement @returns {[import("./dom.js").Props, SVGElement[]]} */
+function sideways({ all, rows, depth }) {
+  const hasFlows = all.some((it) => it.branch.weight !== undefined);
+  const [step, row] = hasFlows ? [250, rows > 8 ? ROW : 1.5 * ROW] : [110, 0.85 * ROW];
+  /** @param {Placed} it */
+  const at = (it) => [MARGIN + it.depth * step, 30 + it.row * row];
+  const links = all.flatMap((it) => {
+    if (!it.parent) return [];
+    const [[x1, y1], [x2, y2]] = [at(it.parent), at(it)];
+    const path = `M${x1} ${y1}C${x1 + 40} ${y1} ${x1 + 30} ${y2} ${x1 + 80} ${y2}H${x2}`;
+    const flow = svg(
+      "text",
+      { class: "flow", x: x2 - 14, y: y2 + 19, "text-anchor": "end" },
+      it.branch.flow,
+    );
+    return svg(
+      "g",
+      {},
+      link(it, path),
+      Boolean(it.branch.weight) && svg("path", { class: "drops", d: path }),
+      flow,
+    );
+  });
+  const nodes = all.map((it) => {
+    const { name, note, children } = it.branch;
+    // Its name keeps clear of the link that bends towards it.
+    const isUnder = !hasFlows && it.row > (it.parent?.row ?? 0);
+    const [x, y, anchor] = !it.parent
+      ? [-15, -1, "end"]
+      : children.length
+        ? [2, isUnder ? 23 : -13, "end"]
+        : [15, 4, "start"];
+    const under = svg(
+      "text",
+      { class: "note", x, y: 14, "text-anchor": anchor },
+      !it.parent && note,
+    );
+    return node(
+      it,
+      at(it),
+      7,
+      svg("text", { x, y, "text-anchor": anchor }, shorten(name, 14)),
+      under,
+    );
+  });
+  const [width, height] = [2 * MARGIN + depth * step, 60 + (rows - 1) * row];
+  return [{ class: "tree", width, viewBox: `0 0 ${width} ${height}` }, [...links, ...nodes]];
+}
+
+/** Leaves are on the rim, where there is most room. @param {Arrangement} arrangement @returns {[import("./dom.js").Props, SVGElement[]]} */
+function wheel({ all, rows, depth }) {
+  const radius = Math.max(230, depth * 95, rows * 2);
+  /** @param {Placed} it */
+  const degrees = (it) => (360 * (it.row + 0.5)) / rows - 90;
+  /** @param {Placed} it @param {number} [ring] */
+  const at = (it, ring = it.branch.children.length ? it.depth : depth) => {
+    const angle = (degrees(it) * Math.PI) / 180;
+    return [Math.cos(angle), Math.sin(angle)].map((part) =>
+      Number(((part * radius * ring) / depth).toFixed(1)),
+    );
+  };
+  const links = all.flatMap((it) => {
+    if (!it.parent) return [];
+    const between = it.depth - 0.5;
+    return link(
+      it,
+      `M${at(it.parent)}C${at(it.parent, it.depth > 1 ? between : 0)} ${at(it, between)} ${at(it)}`,
+    );
+  });
+  const nodes = all.map((it) => {
+    const name = shorten(it.branch.name, 14);
+    if (!it.parent)
+      return node(
+        it,
+        at(it),
+        8,
+        svg("text", { class: "hub", y: -15, "text-anchor": "middle" }, name),
+      );
+    const [isLeft, isLeaf] = [degrees(it) > 90, it.branch.children.length === 0];
+    const [x, anchor] = isLeft === isLeaf ? [-9, "end"] : [9, "start"];
+    const transform = `rotate(${(degrees(it) - (isLeft ? 180 : 0)).toFixed(1)})`;
+    return node(
+      it,
+      at(it),
+      isLeaf ? 3.2 : 4.5,
+      svg("text", { transform, x, y: 3.5, "text-anchor": anchor }, name),
+    );
+  });
+  const reach = radius + 95;
+  return [
+    {
+      class: "tree wheel",
+      width: 2 * reach,
+      viewBox: `${-reach} ${-reach} ${2 * reach} ${2 * reach}`,
+    },
+    [...links, ...nodes],
+  ];
 }
 
 /** @param {Branch} root @param {string} label @returns {SVGElement} */
 export function drawTree(root, label) {
-  const { all, rows, depth } = arrange(root);
-  const picture = { role: "img", "aria-label": label };
-  if (rows <= MOST_ROWS && depth <= 4) {
-    /** @param {Placed} it */
-    const at = (it) => [130 + (it.depth / depth) * (WIDTH - 280), 34 + it.row * ROW];
-    const links = all.flatMap((it) => {
-      if (!it.parent) return [];
-      const [[x1, y1], [x2, y2]] = [at(it.parent), at(it)];
-      const bend = x1 + Math.min(60, (x2 - x1) / 4);
-      const flow = svg("text", { class: "flow", x: x2 - 16, y: y2 + 17, "text-anchor": "end" }, it.branch.flow);
-      return [link(it, `M${x1} ${y1}C${bend} ${y1} ${bend} ${y2} ${2 * bend - x1} ${y2}H${x2}`), flow];
-    });
-    const nodes = all.map((it) => {
-      const { name, note, children } = it.branch;
-      const [x, y, anchor] = !it.parent ? [-15, note ? -2 : 4, "end"] : children.length ? [-4, -12, "end"] : [15, note ? -2 : 4, "start"];
-      const under = svg("text", { class: "note", x, y: 13, "text-anchor": anchor }, (!it.parent || !children.length) && note);
-      return node(it, at(it), 7, svg("text", { x, y, "text-anchor": anchor }, short(name, 16)), under);
-    });
-    return svg("svg", { class: "tree", viewBox: `0 0 ${WIDTH} ${22 + rows * ROW}`, ...picture }, links, nodes);
-  }
-  const radius = Math.max(230, rows * 1.85);
-  /** @param {Placed} it @param {number} [ring] */
-  const at = (it, ring = it.branch.children.length ? it.depth : depth) => {
-    const angle = (2 * Math.PI * (it.row + 0.5)) / rows - Math.PI / 2;
-    return [Math.cos(angle), Math.sin(angle)].map((part) => Number(((part * radius * ring) / depth).toFixed(1)));
-  };
-  const links = all.flatMap((it) => (it.parent ? link(it, `M${at(it.parent)}C${at(it.parent, it.depth - 0.5 * (it.depth > 1 ? 1 : 2))} ${at(it, it.depth - 0.5)} ${at(it)}`) : []));
-  const nodes = all.map((it) => {
-    const degrees = (360 * (it.row + 0.5)) / rows - 90;
-    const isLeft = degrees > 90;
-    const isOutward = it.branch.children.length === 0;
-    const turned = { transform: `rotate(${(isLeft ? degrees - 180 : degrees).toFixed(1)})`, x: isLeft === isOutward ? -9 : 9, y: 3.5, "text-anchor": isLeft === isOutward ? "end" : "start" };
-    return node(it, at(it), it.parent ? (isOutward ? 3.2 : 4.5) : 8, svg("text", it.parent ? turned : { y: -14, "text-anchor": "middle" }, short(it.branch.name, 13)));
-  });
-  const reach = radius + 90;
-  return svg("svg", { class: "tree wheel", viewBox: `${-reach} ${-reach} ${2 * reach} ${2 * reach}`, ...picture }, links, nodes);
+  const arrangement = arrange(root);
+  const [props, parts] = (arrangement.rows <= MOST_ROWS ? sideways : wheel)(arrangement);
+  return svg("svg", { ...props, role: "img", "aria-label": label }, parts);
 }

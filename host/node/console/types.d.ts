@@ -83,11 +83,15 @@ export interface Status {
   entity: string;
   node: string;
   troubles: string[];
-  members: { name: string; up: boolean; engine: string | null }[];
+  clashes: string[];
+  members: { name: string; up: boolean; administrator: boolean; engine: string | null }[];
   processors: { name: string; up: boolean; drained: boolean; load: number; backlog: number }[];
-  coordinator: { clusters: { level: number; leader: string; members: string[] }[]; complete: boolean };
+  coordinator: {
+    clusters: { level: number; leader: string; members: string[] }[];
+    complete: boolean;
+  };
   catalog: { name: string; owner: string; columns: string[] }[];
-  connectors: { table: string; connector: string; source: Health | null }[];
+  connectors: { table: string; connector: string; columns?: string[]; source: Health | null }[];
   trees: Tree[];
   queries: Query[];
   moves: Move[];
@@ -121,10 +125,17 @@ export interface Place {
 export interface Outcome {
   text?: string;
   query?: Description;
-  table?: { columns: Column[]; rows: Record<string, unknown>[]; warnings: string[] };
+  table?: Table;
+}
+
+export interface Table {
+  columns: Column[];
+  rows: Record<string, unknown>[];
+  warnings: string[];
 }
 
 export interface Statement {
+  entity: string;
   balances: { debtor: string; creditor: string; amount: unknown }[];
   accounts: Account[];
   own: Account | null;
@@ -140,6 +151,8 @@ export interface Account {
   payer: string;
   execution_seconds: unknown;
   bytes_relayed: unknown;
+  queries: { query: string }[];
+  streams: { stream: string }[];
   amount: unknown;
 }
 
