@@ -9,10 +9,13 @@ import { addCrowd, SIZE } from "./crowd.js";
 import { Federation } from "./federation.js";
 
 const TICKER = `
-  CREATE TABLE trades (symbol STRING, price DECIMAL(6, 2), size INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
+  CREATE TABLE trades (
+    symbol STRING, price DECIMAL(6, 2), size INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts);
   CREATE TABLE feed (symbol STRING, price DECIMAL(6, 2), size INT, ts TIMESTAMP(3)) WITH (
-    'connector' = 'datagen', 'rows-per-second' = '500', 'fields.symbol.values' = 'ACME,BOLT,CORE,DUNE',
-    'fields.price.min' = '90', 'fields.price.max' = '110', 'fields.size.min' = '1', 'fields.size.max' = '100');
+    'connector' = 'datagen', 'rows-per-second' = '500',
+    'fields.symbol.values' = 'ACME,BOLT,CORE,DUNE',
+    'fields.price.min' = '90', 'fields.price.max' = '110',
+    'fields.size.min' = '1', 'fields.size.max' = '100');
   INSERT INTO trades SELECT * FROM feed`;
 const AVERAGES = `SELECT window_end, symbol, AVG(price) AS price, SUM(size) AS volume
 FROM TABLE(TUMBLE(TABLE trades, DESCRIPTOR(ts), INTERVAL '1' SECOND))
@@ -90,7 +93,8 @@ describe("the console", () => {
       await page.getByLabel("Read").selectOption("start");
       await run(
         page,
-        "SELECT team, SUM(points) AS total, MAX(points) + 9007199254740990 AS big FROM scores GROUP BY team",
+        `SELECT team, SUM(points) AS total, MAX(points) + 9007199254740990 AS big
+FROM scores GROUP BY team`,
       );
       await cells(page, "Results", 2);
       await exchange.publish("scores", [{ team: "reds", points: 5 }]);
@@ -270,6 +274,7 @@ describe("the console", () => {
       assert.notEqual(await paper(), light);
       await page.getByRole("button", { name: "Light theme" }).click();
       await page.reload();
+      await page.getByRole("button", { name: "Dark theme" }).waitFor();
       assert.equal(await paper(), light);
     }));
 

@@ -32,7 +32,10 @@ export function parseExactly(text) {
   return JSON.parse(text, revive);
 }
 
-/** It lasts as long as the tab. @param {string} token */
+/**
+ * It lasts as long as the tab.
+ * @param {string} token
+ */
 export function signIn(token) {
   sessionStorage.setItem(TOKEN, token.replace(/[^\w-]/g, ""));
 }

@@ -3,7 +3,7 @@
 import { field, h, select, svg, update } from "./dom.js";
 import { compact, shorten } from "./format.js";
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [500, 330, 52, 490, 10, 304];
+const [HEIGHT, LEFT, TOP, BOTTOM] = [330, 52, 10, 304];
 const MOST_SERIES = 8;
 const MOST_BARS = 12;
 
@@ -20,7 +20,12 @@ function isTime({ type }) {
   return /^(TIMESTAMP|DATE)/.test(type);
 }
 
-/** Round values that span a range. @param {number} least @param {number} most @returns {number[]} */
+/**
+ * Round values that span a range.
+ * @param {number} least
+ * @param {number} most
+ * @returns {number[]}
+ */
 function ticks(least, most) {
   const rough = (most - least || Math.abs(most) || 1) / 5;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -32,7 +37,13 @@ function ticks(least, most) {
   );
 }
 
-/** @param {number} least @param {number} most @param {number} from @param {number} to @returns {(value: number) => number} */
+/**
+ * @param {number} least
+ * @param {number} most
+ * @param {number} from
+ * @param {number} to
+ * @returns {(value: number) => number}
+ */
 function scale(least, most, from, to) {
   return (value) =>
     most === least ? (from + to) / 2 : from + ((value - least) / (most - least)) * (to - from);
@@ -46,20 +57,19 @@ function figure(value) {
 }
 
 export class Chart {
+  /** In pixels, so that its text has one size in any window. */
+  width = 500;
+
   /** @param {Column[]} columns @param {() => void} changed */
   constructor(columns, changed) {
     const numbers = columns.filter(isNumeric);
     const label = columns.find((it) => it.type === "STRING");
-    const across = columns.find(isTime) ?? label ?? numbers[0];
+    const across = columns.find(isTime) ?? label;
     /** @param {Column[]} some @returns {[string, string][]} */
     const named = (some) => some.map(({ name }) => [name, name]);
     this.columns = columns;
-    this.x = select(named(columns), { onchange: changed }, across?.name);
-    this.y = select(
-      named(numbers),
-      { onchange: changed },
-      (numbers.find((it) => it !== across) ?? numbers[0])?.name,
-    );
+    this.x = select([["", "the rows"], ...named(columns)], { onchange: changed }, across?.name);
+    this.y = select(named(numbers), { onchange: changed });
     this.series = select(
       [["", "nothing"], ...named(columns)],
       { onchange: changed },
@@ -74,21 +84,29 @@ export class Chart {
       field("split by", this.series),
     );
     this.element = h("div", { class: "chart" }, controls, this.plot);
+    new ResizeObserver(([{ contentRect }]) => {
+      if (contentRect.width === 0 || contentRect.width === this.width) return;
+      this.width = contentRect.width;
+      requestAnimationFrame(changed);
+    }).observe(this.plot);
   }
 
   /** @param {Row[]} rows */
   draw(rows) {
     const across = this.columns.find((it) => it.name === this.x.value);
     this.element.hidden = rows.length === 0 || !this.y.value;
-    if (!across || this.element.hidden) return;
+    if (this.element.hidden) return;
     const valued = rows.filter(
       (row) => row[this.y.value] != null && Number.isFinite(Number(row[this.y.value])),
     );
-    const isContinuous = isTime(across) || isNumeric(across);
+    const isContinuous = !across || isTime(across) || isNumeric(across);
     this.series.disabled = !isContinuous;
     update(
       this.plot,
-      valued.length > 0 && (isContinuous ? this.lines(valued, isTime(across)) : this.bars(valued)),
+      valued.length > 0 &&
+        (isContinuous
+          ? this.lines(valued, across !== undefined && isTime(across))
+          : this.bars(valued)),
     );
   }
 
@@ -97,9 +115,9 @@ export class Chart {
     return svg(
       "svg",
       {
-        viewBox: `0 0 ${WIDTH} ${height}`,
+        viewBox: `0 0 ${this.width} ${height}`,
         role: "img",
-        "aria-label": `${this.y.value} over ${this.x.value}`,
+        "aria-label": `${this.y.value} over ${this.x.value || "the rows"}`,
       },
       ...parts,
     );
@@ -112,8 +130,8 @@ export class Chart {
       isOverTime
         ? Date.parse(`${String(value).padEnd(19, " 00:00:00").replace(" ", "T")}Z`)
         : Number(value ?? Number.NaN);
-    const all = rows.map((row) => ({
-      x: position(row[this.x.value]),
+    const all = rows.map((row, at) => ({
+      x: this.x.value ? position(row[this.x.value]) : at + 1,
       y: Number(row[this.y.value]),
       name: this.series.value ? String(row[this.series.value]) : "",
     }));
@@ -130,19 +148,19 @@ export class Chart {
     ];
     const marks = ticks(Math.min(...values), Math.max(...values));
     const [x, y] = [
-      scale(first, last, LEFT + 8, RIGHT),
+      scale(first, last, LEFT + 8, this.width - 10),
       scale(marks[0], marks[marks.length - 1], BOTTOM, TOP),
     ];
+    // The part of an ISO time that tells the ends apart.
+    const part = last - first > 2 * 86_400_000 ? [0, 10] : [11, last - first < 4000 ? 23 : 19];
     /** @param {number} at */
-    const words = (at) =>
-      isOverTime
-        ? new Date(at).toISOString().slice(...(last - first > 2 * 86_400_000 ? [0, 10] : [11, 19]))
-        : figure(at);
+    const words = (at) => (isOverTime ? new Date(at).toISOString().slice(...part) : figure(at));
     const grid = marks.flatMap((it) => [
-      svg("line", { class: "grid", x1: LEFT, x2: RIGHT, y1: y(it), y2: y(it) }),
+      svg("line", { class: "grid", x1: LEFT, x2: this.width - 10, y1: y(it), y2: y(it) }),
       svg("text", { x: LEFT - 8, y: y(it) + 4, "text-anchor": "end" }, figure(it)),
     ]);
-    const stops = first === last ? [first] : [first, (first + last) / 2, last];
+    const middle = last - first > 4 ? Math.round((first + last) / 2) : (first + last) / 2;
+    const stops = first === last ? [first] : [first, middle, last];
     const axis = stops.map((it, at) =>
       svg(
         "text",
@@ -175,7 +193,11 @@ export class Chart {
     return [this.picture(HEIGHT, grid, axis, curves), h("ul", { class: "legend" }, keys, more)];
   }
 
-  /** The latest value of each label, largest first. @param {Row[]} rows @returns {Element[]} */
+  /**
+   * The latest value of each label, largest first.
+   * @param {Row[]} rows
+   * @returns {Element[]}
+   */
   bars(rows) {
     const latest = [
       ...new Map(rows.map((row) => [String(row[this.x.value]), Number(row[this.y.value])])),
@@ -186,7 +208,7 @@ export class Chart {
       Math.min(0, shown[shown.length - 1][1]),
       Math.max(Number.MIN_VALUE, shown[0][1]),
       left,
-      RIGHT - 60,
+      this.width - 70,
     );
     const step = Math.min(32, HEIGHT / shown.length);
     const bars = shown.flatMap(([label, value], at) => [

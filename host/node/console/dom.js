@@ -1,7 +1,9 @@
 // Builds and updates elements. Text only ever becomes a text node, so none can become markup.
 
 /** @typedef {Node | string | number | null | undefined | false} Child */
-/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Props */
+/**
+ * @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => void)>} Props
+ */
 
 const HANDLERS = /** @type {const} */ (["onclick", "onchange", "oninput", "onsubmit", "onkeydown"]);
 
@@ -225,7 +227,11 @@ export function problem(error) {
   return notice("bad", error instanceof Error ? error.message : String(error));
 }
 
-/** Beside a card's title. @param {...Child} words @returns {HTMLElement} */
+/**
+ * Beside a card's title.
+ * @param {...Child} words
+ * @returns {HTMLElement}
+ */
 export function aside(...words) {
   return h("span", { class: "summary muted" }, ...words);
 }

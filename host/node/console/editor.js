@@ -3,11 +3,11 @@
 import { h, update } from "./dom.js";
 
 const KEYWORDS = new Set(
-  `ADD ALL ALTER AND AS ASC BETWEEN BY CASE CAST CREATE CROSS DAY DESC DESCRIBE DESCRIPTOR DISTINCT DROP ELSE END EXISTS EXPLAIN FOR
-   FROM FULL GRANT GROUP HAVING HOUR IF IN INSERT INTERVAL INTO IS JOIN KEY LEFT LIKE LIMIT MINUTE NOT NULL ON OR ORDER OVER PARTITION PRIMARY
-   REVOKE RIGHT SECOND SELECT SET SHOW TABLE TABLES THEN UNION VALUES VIEW WATERMARK WHEN WHERE WITH`.split(
-    /\s+/,
-  ),
+  `ADD ALL ALTER AND AS ASC BETWEEN BY CASE CAST CREATE CROSS DAY DESC DESCRIBE DESCRIPTOR
+   DISTINCT DROP ELSE END EXISTS EXPLAIN FOR FROM FULL GRANT GROUP HAVING HOUR IF IN INSERT
+   INTERVAL INTO IS JOIN KEY LEFT LIKE LIMIT MINUTE NOT NULL ON OR ORDER OVER PARTITION PRIMARY
+   REVOKE RIGHT SECOND SELECT SET SHOW TABLE TABLES THEN UNION VALUES VIEW WATERMARK WHEN WHERE
+   WITH`.split(/\s+/),
 );
 const TOKEN = /(--.*|\/\*[\s\S]*?\*\/)|('[^']*'?)|(\b\d+\.?\d*)|(\w+)(?=(\()?)|`[^`]*`|\s+|./gu;
 
@@ -56,7 +56,10 @@ export class Editor {
     this.draw();
   }
 
-  /** At the caret. @param {string} text */
+  /**
+   * At the caret.
+   * @param {string} text
+   */
   insert(text) {
     this.input.setRangeText(text, this.input.selectionStart, this.input.selectionEnd, "end");
     this.input.focus();
@@ -69,7 +72,10 @@ export class Editor {
     this.changed(this.text);
   }
 
-  /** Its column and width are in characters. @param {import("./types").Place} place */
+  /**
+   * Its column and width are in characters.
+   * @param {import("./types").Place} place
+   */
   mark({ line, column, width }) {
     const lines = this.text.split("\n");
     const before = [

@@ -59,7 +59,14 @@ export function shorten(text, most) {
   return text.length > most ? `${text.slice(0, most - 1)}…` : text;
 }
 
-/** A name as SQL must have it. @param {string} name @returns {string} */
+/** Puts `node-2` before `node-10`. */
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
+
+/**
+ * A name as SQL must have it.
+ * @param {string} name
+ * @returns {string}
+ */
 export function identifier(name) {
   return /^[A-Za-z_]\w*$/.test(name) ? name : `\`${name.replaceAll("`", "``")}\``;
 }

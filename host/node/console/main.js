@@ -83,7 +83,11 @@ function drawFrame({ entity, node, troubles: faults, clashes }) {
   );
 }
 
-/** An address that was typed may not be well encoded. @param {string} text @returns {string} */
+/**
+ * An address that was typed may not be well encoded.
+ * @param {string} text
+ * @returns {string}
+ */
 function decode(text) {
   try {
     return decodeURIComponent(text);

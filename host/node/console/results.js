@@ -5,7 +5,9 @@ import { Chart, isNumeric } from "./chart.js";
 import { badge, h, problem, table, update, warning } from "./dom.js";
 import { count, several, shorten } from "./format.js";
 
-/** Of an append-only result only the latest rows are kept, and of any only some are in the table. */
+/**
+ * Of an append-only result only the latest rows are kept, and of any only some are in the table.
+ */
 const KEPT_ROWS = 5000;
 const SHOWN_ROWS = 200;
 const MOST_DISTINCT_ROWS = 50_000;
@@ -38,9 +40,15 @@ function compare(a, b) {
 }
 
 export class Results {
-  /** Of an append-only result, as they came. Only those that are drawn are parsed. @type {(string | Row)[]} */
+  /**
+   * Of an append-only result, as they came. Only those that are drawn are parsed.
+   * @type {(string | Row)[]}
+   */
   latest = [];
-  /** Of an updating one, how often each row is there, by its text. @type {Map<string, number>} */
+  /**
+   * Of an updating one, how often each row is there, by its text.
+   * @type {Map<string, {times: number, row?: Row}>}
+   */
   held = new Map();
   /** @type {string[]} */
   warnings = [];
@@ -49,10 +57,18 @@ export class Results {
   state = "running";
   error = "";
   isDue = false;
+  /** In milliseconds. It grows with the table, so that drawing leaves time for the user. */
+  period = DRAWING_PERIOD;
+  /** Whether a snapshot is read from its end. */
+  isBackwards = false;
   /** Offered while there is no row. @type {() => import("./dom.js").Child} */
   help = () => null;
 
-  /** @param {import("./types").Column[]} columns @param {boolean} isUpdating @param {import("./dom.js").Child[]} title */
+  /**
+   * @param {import("./types").Column[]} columns
+   * @param {boolean} isUpdating
+   * @param {import("./dom.js").Child[]} title
+   */
   constructor(columns, isUpdating, ...title) {
     this.columns = columns;
     this.isUpdating = isUpdating;
@@ -71,10 +87,20 @@ export class Results {
     this.draw();
   }
 
-  /** A table that does not change. @param {import("./types").Table} table @param {string} title */
-  static ofSnapshot({ columns, rows, warnings }, title) {
+  /**
+   * A table that does not change.
+   * @param {import("./types").Table} table
+   * @param {string} title
+   */
+  static ofSnapshot({ columns, rows, warnings }, title, isBackwards = false) {
     const results = new Results(columns, false, title);
-    Object.assign(results, { latest: rows, warnings, received: rows.length, state: "snapshot" });
+    Object.assign(results, {
+      latest: rows,
+      warnings,
+      received: rows.length,
+      state: "snapshot",
+      isBackwards,
+    });
     results.draw();
     return results;
   }
@@ -83,9 +109,10 @@ export class Results {
   add(object) {
     if (!this.isUpdating) return void this.latest.push(object);
     const [, sign, rest] = object.match(/^\{"_op":"(.).",(.*)$/s) ?? ["", "+", object.slice(1)];
-    const times = (this.held.get(rest) ?? 0) + (sign === "+" ? 1 : -1);
-    if (times === 0) this.held.delete(rest);
-    else this.held.set(rest, times);
+    const entry = this.held.get(rest) ?? { times: 0 };
+    entry.times += sign === "+" ? 1 : -1;
+    if (entry.times === 0) this.held.delete(rest);
+    else this.held.set(rest, entry);
   }
 
   /**
@@ -129,9 +156,9 @@ export class Results {
     if (this.latest.length > 2 * KEPT_ROWS) this.latest = this.latest.slice(-KEPT_ROWS);
     if (this.held.size > MOST_DISTINCT_ROWS)
       throw new RangeError(
-        `The table has more than ${count(MOST_DISTINCT_ROWS)} rows, which is too many to follow here. Add a LIMIT.`,
+        `The console follows up to ${count(MOST_DISTINCT_ROWS)} rows.\n  fix: add a LIMIT`,
       );
-    if (batch.length > 0 && !this.isDue) setTimeout(() => this.draw(), DRAWING_PERIOD);
+    if (batch.length > 0 && !this.isDue) setTimeout(() => this.draw(), this.period);
     this.isDue ||= batch.length > 0;
   }
 
@@ -142,9 +169,10 @@ export class Results {
       this.latest = kept.map((it) => (typeof it === "string" ? parseExactly(it) : it));
       return /** @type {Row[]} */ (this.latest);
     }
-    const rows = [...this.held].flatMap(([rest, times]) =>
-      Array(Math.max(0, Math.min(times, SHOWN_ROWS))).fill(parseExactly(`{${rest}`)),
-    );
+    const rows = [...this.held].flatMap(([rest, entry]) => {
+      entry.row ??= parseExactly(`{${rest}`);
+      return Array(Math.max(0, Math.min(entry.times, SHOWN_ROWS))).fill(entry.row);
+    });
     return rows.sort((a, b) =>
       this.columns.reduce((order, { name }) => order || compare(a[name], b[name]), 0),
     );
@@ -152,13 +180,16 @@ export class Results {
 
   draw() {
     this.isDue = false;
+    const began = performance.now();
     const rows = this.current();
     // What has finished is read from the top, unless its first rows are gone.
     const isWhole =
       this.state === "snapshot" || (this.state === "finished" && rows.length === this.received);
-    const isFeed = !this.isUpdating && !isWhole;
+    const isFeed = this.isBackwards || (!this.isUpdating && !isWhole);
     const shown = isFeed ? rows.slice(-SHOWN_ROWS).reverse() : rows.slice(0, SHOWN_ROWS);
-    const total = isFeed ? this.received : rows.length;
+    const total = this.isUpdating
+      ? [...this.held.values()].reduce((sum, it) => sum + it.times, 0)
+      : this.received;
     const cut = total > shown.length ? `, ${shown.length} shown` : "";
     const part = isFeed && total > 1 ? `${cut}, newest first` : cut;
     update(
@@ -188,6 +219,7 @@ export class Results {
         ? h("p", { class: "empty" }, "Waiting for the first row… ", this.help())
         : table("Results", headings, cells, "No rows."),
     );
-    this.chart.draw(rows.slice(0, KEPT_ROWS));
+    this.chart.draw(isFeed ? rows.slice(-KEPT_ROWS) : rows.slice(0, KEPT_ROWS));
+    this.period = Math.max(DRAWING_PERIOD, 4 * (performance.now() - began));
   }
 }

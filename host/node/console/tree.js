@@ -1,6 +1,6 @@
 // Draws a tree: from left to right while it is small, and else as a wheel.
 
-import { svg } from "./dom.js";
+import { h, svg } from "./dom.js";
 import { shorten } from "./format.js";
 
 const MOST_ROWS = 20;
@@ -19,7 +19,10 @@ const MARGIN = 120;
  */
 /** @typedef {{branch: Branch, depth: number, row: number, parent?: Placed}} Placed */
 
-/** Gives each leaf a row, and each other the middle of its children's. @param {Branch} root */
+/**
+ * Gives each leaf a row, and each other the middle of its children's.
+ * @param {Branch} root
+ */
 function arrange(root) {
   /** @type {Placed[]} */
   const all = [];
@@ -45,7 +48,13 @@ function link({ branch }, path) {
   });
 }
 
-/** @param {Placed} placed @param {number[]} at @param {number} radius @param {...SVGElement} labels @returns {SVGElement} */
+/**
+ * @param {Placed} placed
+ * @param {number[]} at
+ * @param {number} radius
+ * @param {...SVGElement} labels
+ * @returns {SVGElement}
+ */
 function node({ branch }, [x, y], radius, ...labels) {
   const title = svg(
     "title",
@@ -109,10 +118,21 @@ function sideways({ all, rows, depth }) {
     );
   });
   const [width, height] = [2 * MARGIN + depth * step, 60 + (rows - 1) * row];
-  return [{ class: "tree", width, viewBox: `0 0 ${width} ${height}` }, [...links, ...nodes]];
+  return [
+    {
+      class: width > (hasFlows ? 1000 : 600) ? "tree deep" : "tree",
+      width,
+      viewBox: `0 0 ${width} ${height}`,
+    },
+    [...links, ...nodes],
+  ];
 }
 
-/** Leaves are on the rim, where there is most room. @param {Arrangement} arrangement @returns {[import("./dom.js").Props, SVGElement[]]} */
+/**
+ * Leaves are on the rim, where there is most room.
+ * @param {Arrangement} arrangement
+ * @returns {[import("./dom.js").Props, SVGElement[]]}
+ */
 function wheel({ all, rows, depth }) {
   const radius = Math.max(230, depth * 95, rows * 2);
   /** @param {Placed} it */
@@ -162,9 +182,13 @@ function wheel({ all, rows, depth }) {
   ];
 }
 
-/** @param {Branch} root @param {string} label @returns {SVGElement} */
+/** @param {Branch} root @param {string} label @returns {HTMLElement} */
 export function drawTree(root, label) {
   const arrangement = arrange(root);
   const [props, parts] = (arrangement.rows <= MOST_ROWS ? sideways : wheel)(arrangement);
-  return svg("svg", { ...props, role: "img", "aria-label": label }, parts);
+  return h(
+    "div",
+    { class: "canvas" },
+    svg("svg", { ...props, role: "img", "aria-label": label }, parts),
+  );
 }

@@ -6,7 +6,11 @@ import { bytes, count, shorten } from "../format.js";
 
 const DAY = 86_400_000;
 
-/** Gives exact numbers as many decimals as the longest has, so that they line up. @param {unknown[]} numbers @returns {(number: unknown) => string} */
+/**
+ * Gives exact numbers as many decimals as the longest has, so that they line up.
+ * @param {unknown[]} numbers
+ * @returns {(number: unknown) => string}
+ */
 function aligned(numbers) {
   const most = Math.max(0, ...numbers.map((it) => String(it).split(".")[1]?.length ?? 0));
   return (number) => {
@@ -65,7 +69,8 @@ function present({
       (sum, it) => sum + (it[side] === entity ? Number(it.amount) : 0),
       0,
     );
-    return `${sum.toLocaleString("en", sum < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 })} credits`;
+    const digits = sum < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 };
+    return `${sum.toLocaleString("en", digits)} credits`;
   };
   const debts = balances.map((it) => [it.debtor, it.creditor, credits(it.amount)]);
   const tariffs = prices.map((it) => [

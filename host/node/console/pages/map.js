@@ -2,7 +2,7 @@
 
 import { fetchStatus, poll } from "../api.js";
 import { aside, card, field, h, problem, select, table, tiles, update, warning } from "../dom.js";
-import { bytes, compact, count, percent, several } from "../format.js";
+import { byName, bytes, compact, count, percent, several } from "../format.js";
 import { drawTree } from "../tree.js";
 
 /** Rates are over the last so many looks. */
@@ -26,7 +26,12 @@ function kinds(status, wanted) {
       .join(" ");
 }
 
-/** @param {Status} status @param {(name: string) => string} kind @param {string} wanted @returns {HTMLElement} */
+/**
+ * @param {Status} status
+ * @param {(name: string) => string} kind
+ * @param {string} wanted
+ * @returns {HTMLElement}
+ */
 function coordinators({ coordinator: { clusters, complete } }, kind, wanted) {
   /** @param {string} name @param {number} level @returns {Branch} */
   const branch = (name, level) => {
@@ -59,7 +64,11 @@ function coordinators({ coordinator: { clusters, complete } }, kind, wanted) {
   );
 }
 
-/** What each link, and the stream as a whole, has carried a second. @param {Tree} tree @param {Look[]} looks */
+/**
+ * What each link, and the stream as a whole, has carried a second.
+ * @param {Tree} tree
+ * @param {Look[]} looks
+ */
 function rates(tree, looks) {
   /** @param {Look} look */
   const treeIn = (look) =>
@@ -79,7 +88,13 @@ function rates(tree, looks) {
   return { links, published, whole: (published ?? 0) * (tree.row_bytes ?? 0) };
 }
 
-/** @param {Tree} tree @param {Look[]} looks @param {(name: string) => string} kind @param {string} wanted @returns {HTMLElement} */
+/**
+ * @param {Tree} tree
+ * @param {Look[]} looks
+ * @param {(name: string) => string} kind
+ * @param {string} wanted
+ * @returns {HTMLElement}
+ */
 function stream(tree, looks, kind, wanted) {
   const { links, published, whole } = rates(tree, looks);
   const measured = links.flatMap((it) => it.byteRate ?? []);
@@ -93,7 +108,7 @@ function stream(tree, looks, kind, wanted) {
   const branch = (name) => {
     const own = [...undrawn]
       .filter((it) => it.parent === name && undrawn.delete(it))
-      .sort((a, b) => a.child.localeCompare(b.child));
+      .sort((a, b) => byName(a.child, b.child));
     const children = own.map((it) => {
       const flow =
         it.rowRate == null ? undefined : `${compact(it.rowRate)} rows/s · ${bytes(it.byteRate)}/s`;
@@ -112,7 +127,7 @@ function stream(tree, looks, kind, wanted) {
   };
   const rows = links
     .filter((it) => it.child.includes(wanted) || it.parent.includes(wanted))
-    .sort((a, b) => a.child.localeCompare(b.child));
+    .sort((a, b) => byName(a.child, b.child));
   const cells = rows.map((it) => [
     it.child,
     it.parent,

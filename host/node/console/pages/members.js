@@ -6,7 +6,10 @@ import { aside, badge, card, field, h, problem, select, table, update } from "..
 const HOUR = 3_600_000;
 /** @typedef {{name: string, role: string, key: string | null, up: boolean | null}} Member */
 
-/** Each role that can be invited, in words, and who may invite it if not everyone may. @type {[string, string, string[]?][]} */
+/**
+ * Each role that can be invited, in words, and who may invite it if not everyone may.
+ * @type {[string, string, string[]?][]}
+ */
 const ROLES = [
   ["entity", "an entity", ["founder", "administrator"]],
   ["administrator", "an administrator", ["founder"]],
@@ -88,7 +91,8 @@ export function members(root, signal) {
   /** @param {Member} member */
   const remove = (member) => {
     if (!confirm(`Remove ${member.name}? It will need a new invitation to come back.`)) return;
-    const path = `/v1/members/${encodeURIComponent(member.name)}?role=${isPart(member) ? member.role : "entity"}`;
+    const role = isPart(member) ? member.role : "entity";
+    const path = `/v1/members/${encodeURIComponent(member.name)}?role=${role}`;
     call(path, { method: "DELETE" })
       .then(load)
       .then(

@@ -56,7 +56,7 @@ function diagnosisCard({ verdict, cause, inputs, query: { sink } }) {
   return card(
     [
       tone === "good" ? "Diagnosis" : "Why is it silent?",
-      aside("Matched and late rows count from its last move."),
+      aside("A move may restart the counts of matched and late rows."),
     ],
     notice(tone, cause),
     table("Inputs", headings, rows, "It reads no stream."),
@@ -101,7 +101,12 @@ function fragment(it) {
   );
 }
 
-/** @param {Status} status @param {Query} query @param {(to: string) => void} move @returns {HTMLElement} */
+/**
+ * @param {Status} status
+ * @param {Query} query
+ * @param {(to: string) => void} move
+ * @returns {HTMLElement}
+ */
 function placementCard(status, query, move) {
   const title = [
     "Fragments",
@@ -168,10 +173,7 @@ async function textAndTable(name, signal) {
     try {
       /** @type {import("../types").Table} */
       const now = parseExactly(await (await send(`${queryPath(name)}/table`, { signal })).text());
-      if (!updating) now.rows.reverse();
-      rows.replaceChildren(
-        Results.ofSnapshot(now, updating ? "Its table" : "Its results, newest first").element,
-      );
+      rows.replaceChildren(Results.ofSnapshot(now, "Results so far", !updating).element);
     } catch (error) {
       rows.replaceChildren(problem(error));
     }

@@ -3,7 +3,7 @@
 import { call, fetchStatus, parseExactly, poll, queryPath, Refusal, send } from "../api.js";
 import { card, field, h, problem, select, update } from "../dom.js";
 import { Editor } from "../editor.js";
-import { count, identifier } from "../format.js";
+import { byName, count, identifier } from "../format.js";
 import { Results } from "../results.js";
 import { queryLink } from "./queries.js";
 
@@ -20,7 +20,12 @@ const MODES = [
 
 /** @typedef {import("../types").Outcome} Outcome */
 
-/** @param {import("../types").Status} status @param {string} wanted @param {Editor} editor @returns {HTMLElement[]} */
+/**
+ * @param {import("../types").Status} status
+ * @param {string} wanted
+ * @param {Editor} editor
+ * @returns {HTMLElement[]}
+ */
 function catalog(status, wanted, editor) {
   const tables = status.connectors.map((it) => ({
     name: it.table,
@@ -118,7 +123,7 @@ class Workbench {
     if (!this.status) return;
     const { entity, members, queries } = this.status;
     update(this.streams, catalog(this.status, this.filter.value, this.editor));
-    const names = members.map((it) => it.name).sort();
+    const names = members.map((it) => it.name).sort(byName);
     const chosen = this.host.value;
     update(
       this.host,
@@ -131,7 +136,12 @@ class Workbench {
     }
   }
 
-  /** @param {Outcome} outcome @param {AbortSignal} signal @param {boolean} isKept @returns {HTMLElement} */
+  /**
+   * @param {Outcome} outcome
+   * @param {AbortSignal} signal
+   * @param {boolean} isKept
+   * @returns {HTMLElement}
+   */
   present({ text, table, query }, signal, isKept) {
     if (table) return Results.ofSnapshot(table, "Result").element;
     if (!query) return card("Result", h("pre", { class: "text" }, text || "Nothing."));
