@@ -155,7 +155,8 @@ FROM scores GROUP BY team`,
         await assertNoElement();
         await exchange.sql("DROP TABLE notes");
       },
-      /400/,
+      // The query that fails may do so before its results are asked for.
+      /400|410/,
     ));
 
   test("shows a query's fragments move, from a command and from a button", () =>

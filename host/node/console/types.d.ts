@@ -91,7 +91,7 @@ export interface Status {
     complete: boolean;
   };
   catalog: { name: string; owner: string; columns: string[] }[];
-  connectors: { table: string; connector: string; columns?: string[]; source: Health | null }[];
+  connectors: { table: string; connector: string; columns: string[]; source: Health | null }[];
   trees: Tree[];
   queries: Query[];
   moves: Move[];

@@ -30,7 +30,7 @@ function catalog(status, wanted, editor) {
   const tables = status.connectors.map((it) => ({
     name: it.table,
     owner: it.connector,
-    columns: it.columns ?? [],
+    columns: it.columns,
   }));
   const found = [...status.catalog, ...tables].filter((it) =>
     `${it.name} ${it.owner} ${it.columns}`.toLowerCase().includes(wanted.toLowerCase()),
