@@ -114,7 +114,7 @@ FROM scores GROUP BY team`,
     at(
       analytics,
       async (page) => {
-        await run(page, "SELECT symbol,\n  '🌊' AS wave, prize\nFROM trades");
+        await run(page, "SELECT symbol,\n  '𝚡' AS wide, prize\nFROM trades");
         await page
           .getByRole("alert")
           .getByText("Line 2, column 16: unknown column prize")
