@@ -221,7 +221,7 @@ fn mistakes_in_a_script_come_back_through_the_node_that_was_asked() {
     let b = a.enrol("bee", TCP);
     b.sql(NUMBERS, &[]).fails("exists already");
     b.sql(&NUMBERS.replace("TABLE", "TABLE IF NOT EXISTS"), &[]).success();
-    b.sql("CREATE TABLE k (n INT) WITH ('connector' = 'kafka')", &[]).fails("not supported");
+    b.sql("CREATE TABLE k (n INT) WITH ('connector' = 'kinesis')", &[]).fails("not supported");
     a.sql("SELECT n FROM t", &["--on", "be"]).fails("did you mean `bee`?");
     a.publish("t", "1,seven\n", &[]).success();
     a.sql("SELECT CAST(note AS INT) FROM t", &["--on", "bee", "--from", "start"]).fails("seven");

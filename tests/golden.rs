@@ -19,7 +19,7 @@ use std::fs;
 
 /// Checks today's bytes against the file's, and gives the file's.
 #[track_caller]
-fn golden(name: &str, written: &[u8]) -> Vec<u8> {
+pub fn golden(name: &str, written: &[u8]) -> Vec<u8> {
     let path = repository().join("tests/golden").join(name);
     let Ok(kept) = fs::read(&path) else {
         fs::write(&path, written).unwrap();
@@ -216,6 +216,18 @@ fn packed_segment() {
 fn messages<T: Serialize + DeserializeOwned + PartialEq + Debug>(name: &str, messages: T) {
     let kept = golden(&format!("{name}-1.bin"), &frames::encode(&messages));
     assert_eq!(frames::decode::<T>(&kept).unwrap(), (messages, &[][..]));
+}
+
+#[test]
+fn messages_that_inspect_a_query() {
+    let stream = directory().streams()[0].id;
+    let measure =
+        Measure { next_offset: 9, watermark: -1, closed: true, row_bytes: 40, stored_at: Some(7) };
+    let notices = [Notice::Measured(measure), Notice::Inspected(vec![Given { rows: 5, late: 2 }])];
+    messages(
+        "inspection",
+        ([Order::Measure(stream), Order::Inspect(3)], notices, Internal::Count(vec![4])),
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod allocation;
 mod authoring;
 mod catalog;
+mod connectors;
 mod coordinators;
 mod crashes;
 mod crowd;
@@ -17,6 +18,7 @@ mod manual;
 mod membership;
 mod moves;
 mod nodes;
+mod portal;
 mod prebuilt;
 mod processors;
 mod queries;

@@ -96,6 +96,18 @@ fn both_parties_show_the_same_work_as_soon_as_it_is_done() {
 }
 
 #[test]
+fn what_an_entity_owes_is_still_shown_after_it_is_removed() {
+    let owner = owner(&[]);
+    work(&owner.enrol("desk", TCP), "one", "owner");
+    let before = ledger(&owner, &[])["balances"].clone();
+    assert_eq!(column(&before, "debtor"), json!(["desk"]));
+    owner.run(&["remove", "desk"]).success();
+    let after = ledger(&owner, &[])["balances"].clone();
+    assert_eq!(column(&after, "amount"), column(&before, "amount"));
+    assert!(after[0]["debtor"].as_str().unwrap().starts_with("desk-"), "{after}");
+}
+
+#[test]
 fn a_relay_charges_for_the_bytes_of_all_its_processors() {
     let owner = Member::founder("owner", &[TCP, &["--set", "tree.fanout=1"]].concat());
     owner.sql("CREATE TABLE t (n BIGINT)", &[]).success();

@@ -34,6 +34,14 @@ fn is_farewell(text: &str) -> bool {
     ["quit", "exit", "\\q"].contains(&text.trim().trim_end_matches(';'))
 }
 
+fn has_credential(text: &str) -> bool {
+    let words = Vec::from_iter(
+        freshet_sql::lexemes(text).into_iter().map(|it| text[it].trim_matches('\'')),
+    );
+    words
+        .windows(3)
+        .any(|it| it[1] == "=" && freshet_connectors::spells_out_credential(it[0], it[2]))
+}
 impl Prompt {
     /// The history is kept in the node's folder.
     pub fn open(client: Client, folder: &Path) -> Result<Self> {
@@ -61,9 +69,7 @@ impl Prompt {
             Err(ReadlineError::Eof) => return Ok(None),
             read => read?,
         };
-        let has_credential =
-            text.to_lowercase().contains("password") && !text.contains("${secret:");
-        if !has_credential && self.editor.add_history_entry(text.trim())? {
+        if !has_credential(&text) && self.editor.add_history_entry(text.trim())? {
             self.editor
                 .append_history(&self.history)
                 .unwrap_or_else(|why| warn(format_args!("{}: {why}", self.history.display())));

@@ -132,6 +132,16 @@ pub(crate) fn refuse(
     OptionError { option: option.to_owned(), message: format!("{problem}\n  fix: {fix}") }
 }
 
+/// Whether the two texts of `'key' = 'value'` seem to spell out a credential, in any connector.
+pub fn spells_out_credential(key: &str, value: &str) -> bool {
+    let kind = match key {
+        "url" => Value::Url(&[]),
+        "credentials" => Value::Credential,
+        _ => Value::Text,
+    };
+    filled_in(key, value)
+        .is_ok_and(|(filled, has_secret)| is_spelt_out(key, &filled, has_secret, kind))
+}
 pub fn check_table(table: &Table, credentials: Credentials) -> Result<(), OptionError> {
     let name = table.options.get("connector").map_or("", String::as_str);
     let connector = Connector::of(table).ok_or_else(|| {
@@ -172,13 +182,10 @@ pub fn check_table(table: &Table, credentials: Credentials) -> Result<(), Option
     }
 }
 
-fn check_value(
-    key: &str,
-    text: &str,
-    value: Value,
-    credentials: Credentials,
-) -> Result<(), OptionError> {
-    const STAND_IN: &str = "freshet-secret";
+const STAND_IN: &str = "freshet-secret";
+
+/// A value with a stand-in for each secret, and whether it has any.
+fn filled_in(key: &str, text: &str) -> Result<(String, bool), OptionError> {
     let mut has_secret = false;
     let filled = settings::fill_in(text, |_| {
         has_secret = true;
@@ -186,17 +193,30 @@ fn check_value(
     });
     let filled =
         filled.map_err(|why| OptionError { option: key.to_owned(), message: why.to_string() })?;
+    Ok((filled, has_secret))
+}
+
+fn is_spelt_out(key: &str, filled: &str, has_secret: bool, value: Value) -> bool {
     let is_secret = |name: &str| SECRET_NAMES.iter().any(|end| name.to_lowercase().ends_with(end));
-    let is_spelt_out = match value {
-        Value::Url(_) => settings::parse_url(&filled).is_ok_and(|url| {
+    match value {
+        Value::Url(_) => settings::parse_url(filled).is_ok_and(|url| {
             let mut in_query = url.query_pairs().filter(|(name, _)| is_secret(name));
             url.password().is_some_and(|it| !it.contains(STAND_IN))
                 || in_query.any(|(_, it)| !it.contains(STAND_IN))
         }),
         Value::Credential => !has_secret,
         _ => !has_secret && is_secret(key) && !key.starts_with("fields."),
-    };
-    if is_spelt_out && credentials == Credentials::OnlyAsSecrets {
+    }
+}
+
+fn check_value(
+    key: &str,
+    text: &str,
+    value: Value,
+    credentials: Credentials,
+) -> Result<(), OptionError> {
+    let (filled, has_secret) = filled_in(key, text)?;
+    if credentials == Credentials::OnlyAsSecrets && is_spelt_out(key, &filled, has_secret, value) {
         let fix = "store it with `freshet secret set NAME`, and write ${secret:NAME} in its place";
         return Err(refuse(
             key,

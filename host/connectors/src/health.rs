@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// No query has read it.
+    /// No query reads it.
     Idle,
     #[default]
     Connecting,
@@ -25,7 +25,7 @@ pub struct Health {
     /// The latest, even if it has recovered since, and its time in microseconds since 1970.
     pub last_error: Option<String>,
     pub last_error_at: Option<i64>,
-    /// These three count from when the node started.
+    /// These three count from when it was last started.
     pub failures: u64,
     pub rows: u64,
     /// Messages that gave no row, and values that became NULL.

@@ -22,7 +22,7 @@ mod webhook;
 mod websocket;
 mod worker;
 
-pub use declaration::{Connector, Credentials, check_table, row_options};
+pub use declaration::{Connector, Credentials, check_table, row_options, spells_out_credential};
 pub use health::{Health, State};
 pub use settings::{Secrets, Settings, check_secret_name};
 pub use sink::{Outbox, Sink, check_sink, start_sink, start_writing};

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use async_trait::async_trait;
 use freshet_model::Batch;
 use rumqttc::{
-    AsyncClient, Event, MqttOptions, Packet, QoS, SubscribeReasonCode, TlsConfiguration, Transport,
+    AsyncClient, ConnectReturnCode, ConnectionError, Event, MqttOptions, Packet, QoS,
+    SubscribeReasonCode, TlsConfiguration, Transport,
 };
 use std::pin::pin;
 use std::time::Duration;
@@ -77,6 +78,12 @@ impl Session {
                 match events.poll().await {
                     Ok(Event::Incoming(Packet::PingResp) | Event::Outgoing(_)) => {}
                     Ok(Event::Incoming(packet)) => drop(sender.send(Ok(packet)).await),
+                    Err(ConnectionError::ConnectionRefused(
+                        ConnectReturnCode::NotAuthorized | ConnectReturnCode::BadUserNamePassword,
+                    )) => {
+                        let why = "it does not take this name and password\n  fix: correct 'username' and 'password'";
+                        return drop(sender.send(Err(anyhow!("{broker}: {why}"))).await);
+                    }
                     Err(why) => return drop(sender.send(Err(anyhow!("{broker}: {why}"))).await),
                 }
             }

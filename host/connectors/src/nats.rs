@@ -50,9 +50,10 @@ async fn connect(settings: &Settings) -> Result<Connection> {
     let (url, (sender, troubles)) = (settings.url("url", SCHEMES)?, mpsc::channel(1));
     let server = format!("the NATS server at {}", address(&url));
     let mut options = ConnectOptions::new().name("freshet").ping_interval(Duration::from_secs(15));
-    options = options
-        .require_tls(url.scheme() == "tls" || tls::is_asked_for(settings))
-        .tls_client_config(tls::config(settings)?);
+    options = options.tls_client_config(tls::config(settings)?);
+    if url.scheme() != "tls" && !tls::is_asked_for(settings) {
+        options = options.tls_optional();
+    }
     if let Some((user, password)) = settings.login(&url) {
         options = options.user_and_password(user, password);
     }

@@ -38,7 +38,9 @@ impl Families {
         let labels = Vec::from_iter(
             labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escaped(text))),
         );
-        _ = writeln!(lines, "freshet_{name}{{{}}} {value}", labels.join(","));
+        let labels =
+            if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        _ = writeln!(lines, "freshet_{name}{labels} {value}");
     }
 }
 

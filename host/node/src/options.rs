@@ -11,6 +11,7 @@ use toml::Value;
 
 pub(crate) const FILE: &str = "freshet.toml";
 const KEYS: &[&str] = &[
+    "connectors.linger",
     "engine",
     "http.certificate",
     "http.key",
@@ -51,6 +52,8 @@ pub struct Options {
     takes_over: bool,
     /// All that have been set, in order.
     given: Vec<(String, String)>,
+    /// `connectors.linger`: how long a source that never ends goes on while no query reads it.
+    pub(crate) linger: Duration,
     pub(crate) limits: Limits,
     pub(crate) checkpoints: vault::Options,
     /// `net.timeout`: how long a peer may be silent before it is taken to be down. Less
@@ -81,6 +84,7 @@ impl Default for Options {
             certificate: [None, None],
             takes_over: true,
             given: Vec::new(),
+            linger: Duration::from_secs(60),
             limits: Limits::default(),
             checkpoints: vault::Options::default(),
             queries: queries::Options::default(),
@@ -148,6 +152,9 @@ impl Options {
             "engine" => self.engine = value.to_owned(),
             "http.listen" => self.http = value.to_owned(),
             "pg.listen" => self.pg = Some(value.to_owned()),
+            "connectors.linger" => {
+                self.linger = Self::duration(value).ok_or_else(|| bad("a time, such as 1m"))?
+            }
             "net.timeout" => {
                 self.patience = Self::duration(value).ok_or_else(|| bad("a time, such as 10s"))?;
                 self.entity.patience = self.patience;

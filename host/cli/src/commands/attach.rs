@@ -25,7 +25,7 @@ pub fn run(Args { query, after, output, retry, folder }: Args) -> Result<()> {
     if after.is_none() && results.position() > 0 {
         warn(format_args!("the first {} results are no longer kept", results.position()));
     }
-    let ending = follow(&mut results, &output, &retry);
+    let ending = follow(&mut results, &output, &retry, None);
     let (path, position) = (folder.path(), results.position());
     let again = format!("freshet attach {query} --dir {} --after {position}", path.display());
     match ending {

@@ -17,7 +17,7 @@ pub struct Args {
 pub fn run(Args { to, folder }: Args) -> Result<()> {
     let copied = freshet_node::backup(&folder.path(), &to)?;
     say(format_args!(
-        "Copied {} to {}. It holds the entity's secret key.",
+        "Copied {} to {}. It holds the entity's secret key, and its connectors' secrets.",
         describe(&copied),
         to.display()
     ));

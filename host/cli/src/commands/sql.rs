@@ -1,10 +1,10 @@
 use crate::arguments::{OutputArgs, RetryArgs, ScriptArgs, SetArgs};
 use crate::outcome::{Interrupted, WrongUsage, say};
 use crate::prompt::Prompt;
-use crate::remote::{Ending, Folder, RemoteCatalog, await_insertion, follow};
+use crate::remote::{Ending, Folder, RemoteCatalog, await_insertion, follow, row_limit};
 use anyhow::{Context, Result, bail};
 use freshet_node::api::NewQuery;
-use freshet_node::{Client, Start, parse_start};
+use freshet_node::{Client, Start, Subscription, parse_start};
 use freshet_sql::{Query, Script, Step, ends_statement};
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -27,6 +27,9 @@ pub struct Args {
     /// Print the query's name and leave it running, for `freshet attach`
     #[arg(long)]
     detach: bool,
+    /// Run each SELECT once over what its streams hold now; a query's name is its current table
+    #[arg(long, conflicts_with_all = ["name", "on", "from", "detach", "emit"])]
+    snapshot: bool,
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
@@ -37,7 +40,10 @@ pub struct Args {
     folder: Folder,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub fn run(mut args: Args) -> Result<()> {
+    if args.snapshot {
+        args.output.emit = Some(freshet_formats::Emit::Final);
+    }
     let given = args.script.parse()?;
     let (is_given, mut script) = (given.is_some(), given.unwrap_or_default());
     for (key, value) in &args.set.options {
@@ -55,10 +61,13 @@ struct Session {
 impl Session {
     /// Runs the statements that are pending, up to an error or Ctrl-C.
     fn run(&self, script: &mut Script) -> Result<()> {
-        let mut catalog = RemoteCatalog::new(self.client.clone());
+        let mut catalog = RemoteCatalog::new(self.client.clone()).with_queries(self.args.snapshot);
         while let Some(step) = script.next_step(&mut catalog)? {
             match step {
                 Step::Text(text) => io::stdout().write_all(text.as_bytes())?,
+                Step::Query(query) if self.args.snapshot => {
+                    self.print(self.client.snapshot(query)?)?
+                }
                 Step::Query(query) => self.ask(query, None, script.run_on())?,
                 Step::Insert(query, table) => self.ask(query, Some(table.name), script.run_on())?,
             }
@@ -67,7 +76,7 @@ impl Session {
     }
 
     fn ask(&self, query: Query, into: Option<String>, run_on: Option<&str>) -> Result<()> {
-        let Args { name, on, from, detach, output, retry, .. } = &self.args;
+        let Args { name, on, from, detach, retry, .. } = &self.args;
         let (name, on, run_on) = (name.clone(), on.clone(), run_on.map(str::to_owned));
         let (has_code, reads_streams) =
             (!query.plan.functions().is_empty(), !query.plan.sources.is_empty());
@@ -88,14 +97,19 @@ impl Session {
                 retry.retry_for.unwrap_or(Duration::from_secs(30)),
             );
         }
-        let mut results = client.query(query)?;
+        let results = client.query(query)?;
         if io::stderr().is_terminal() && *from == Start::Now && reads_streams {
             let (name, entity) = (&results.name, &results.entity);
             say(format_args!(
                 "Query `{name}` runs on `{entity}`, and reads new rows only. Ctrl-C stops it."
             ));
         }
-        match follow(&mut results, output, &self.args.retry)? {
+        self.print(results)
+    }
+
+    fn print(&self, mut results: Subscription) -> Result<()> {
+        let limit = row_limit(&results.plan);
+        match follow(&mut results, &self.args.output, &self.args.retry, limit)? {
             Ending::Cancelled => bail!("query `{}` was cancelled", results.name),
             Ending::Interrupted => bail!(Interrupted),
             Ending::Finished => Ok(()),

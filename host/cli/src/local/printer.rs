@@ -47,18 +47,27 @@ pub(super) struct Printer {
     pub warned: Receiver<String>,
     pub progress: ProgressBar,
     pub live: bool,
+    /// After so many rows the query has given all, though its sources go on.
+    pub limit: Option<u64>,
 }
 
 impl Printer {
     /// Prints until the query ends, and gives the number of rows and those that were late.
     pub fn print(mut self, mut target: Target) -> Result<(u64, LateRows)> {
         let (mut late, mut said_late, mut said_at) = (LateRows::default(), 0, None::<Instant>);
+        let mut rows = 0;
         let failure = loop {
+            if self.limit.is_some_and(|limit| rows >= limit) {
+                break None;
+            }
             let event = match self.results.try_next_event() {
                 Some(event) => event,
                 None => target.flush().map(|()| self.results.next_event())?,
             };
             self.warned.try_iter().for_each(|warning| self.warn(warning));
+            if let Event::Rows(batch) = &event {
+                rows += batch.rows as u64;
+            }
             match event {
                 Event::Rows(batch) => match &mut target {
                     Target::Sink(sink) => sink.write(batch),

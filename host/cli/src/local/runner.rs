@@ -65,6 +65,8 @@ impl Runner {
         };
         let opened = plan.sources.iter().map(open).collect::<Result<Vec<_>>>()?;
         let live = opened.iter().any(Opened::is_live);
+        let is_endless = opened.iter().any(|it| matches!(it, Opened::Connector(_)) && it.is_live());
+        let limit = crate::remote::row_limit(&plan).filter(|_| is_endless);
         let emit = self.output.emit.unwrap_or(if live { Emit::Changes } else { Emit::Final });
         let output = Output::of_plan(&plan, self.output.format, emit);
         let (warnings, warned) = mpsc::channel();
@@ -110,14 +112,14 @@ impl Runner {
                 .spawn(move || feed_in_time_order(feeds, &feedback))?;
         }
 
-        let printer = Printer { results, warned, progress: feedback.progress, live };
+        let printer = Printer { results, warned, progress: feedback.progress, live, limit };
         let target = match &into {
             Some(table) => Sink::start(table, &settings.zone, handle.clone()).map(Target::Sink),
             None => Ok(Target::printing(output)),
         };
         let printed = target.and_then(|target| printer.print(target).map_err(name_the_output));
         // A source may be waiting for the query to take its rows.
-        if printed.is_err() {
+        if printed.is_err() || limit.is_some() {
             handle.cancel();
         }
         connected.iter().for_each(Source::tell_of_bad_messages);

@@ -28,6 +28,11 @@ impl RemoteCatalog {
         }
     }
 
+    /// Lets a query's name stand for its current table, as it does in a snapshot.
+    pub fn with_queries(mut self, has_queries: bool) -> Self {
+        self.node.has_queries = has_queries;
+        self
+    }
     /// One that keeps new tables to itself.
     pub fn dry_run(client: Client) -> Self {
         Self { drafts: Some(Vec::new()), ..Self::new(client) }

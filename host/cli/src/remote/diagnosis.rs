@@ -17,7 +17,12 @@ pub fn write_diagnosis(out: &mut impl Write, diagnosis: &Diagnosis) -> io::Resul
         "Query {} is {} on entity {}{results}{last}.",
         query.name, query.state, query.entity
     )?;
-    writeln!(out, "Likely cause: {}", printable(cause))?;
+    let label = if ["flowing", "finished"].contains(&diagnosis.verdict.as_str()) {
+        ""
+    } else {
+        "Likely cause: "
+    };
+    writeln!(out, "{label}{}", printable(cause))?;
     let header = ["INPUT", "OWNER", "PUBLISHED", "LAG", "MATCHED", "LATE", "WATERMARK", "LAST ROW"];
     write_table(out, header, inputs.iter().map(row))?;
     if let Some(sink) = &query.sink {

@@ -4,6 +4,8 @@ use crate::arguments::{OutputArgs, RetryArgs};
 use crate::outcome::{Interrupt, pass_on, warn};
 use anyhow::{Result, bail};
 use freshet_formats::{Emit, Output, ResultWriter};
+use freshet_model::Plan;
+use freshet_model::plan::Operator;
 use freshet_model::results::{Event, LateRows};
 use freshet_node::{Delivery, Subscription};
 use std::io::{self, ErrorKind};
@@ -11,6 +13,8 @@ use std::time::{Duration, Instant};
 
 /// How often a query that goes on says that more rows were late.
 const LATE_REMINDER: Duration = Duration::from_secs(10);
+/// These follow the rows that they are about.
+const TIME_FOR_WARNINGS: Duration = Duration::from_millis(500);
 
 pub enum Ending {
     Finished,
@@ -19,17 +23,30 @@ pub enum Ending {
     Interrupted,
 }
 
+/// The most rows that a plan can give, if it ends in a `LIMIT` that takes none back.
+pub fn row_limit(plan: &Plan) -> Option<u64> {
+    let mut node = plan.output();
+    while let Operator::Compute { filter: None, .. } = node.operator {
+        node = &plan.nodes[node.inputs[0]];
+    }
+    let Operator::Rank(rank) = &node.operator else { return None };
+    let is_plain = rank.keys.is_empty() && rank.order.is_empty() && !node.updating;
+    is_plain.then(|| rank.limit.saturating_sub(rank.skip))
+}
+
+/// It stops soon after `limit` rows, even if the query's streams are open.
 pub fn follow(
     results: &mut Subscription,
     output: &OutputArgs,
     retry: &RetryArgs,
+    limit: Option<u64>,
 ) -> Result<Ending> {
     results.retry_for = retry.retry_for.unwrap_or(Duration::from_secs(30));
     let output =
         Output::of_plan(&results.plan, output.format, output.emit.unwrap_or(Emit::Changes));
     let mut writer = ResultWriter::new(Box::new(io::stdout()), output);
     let mut late = LateNotice { total: LateRows::default(), told: 0, told_at: Instant::now() };
-    let ending = print(results, &mut writer, &mut late);
+    let ending = print(results, &mut writer, &mut late, limit);
     // A table that was cut short is not the final one.
     let is_whole = matches!(ending, Ok(Ending::Finished | Ending::Cancelled));
     let finished = if is_whole { writer.finish().map(drop) } else { Ok(()) };
@@ -42,9 +59,15 @@ fn print(
     results: &mut Subscription,
     writer: &mut ResultWriter,
     late: &mut LateNotice,
+    limit: Option<u64>,
 ) -> Result<Ending> {
-    let interrupt = Interrupt::watch()?;
+    let (interrupt, mut full_since) = (Interrupt::watch()?, None);
     while !interrupt.has_come() {
+        if limit.is_some_and(|limit| results.position() >= limit)
+            && full_since.get_or_insert_with(Instant::now).elapsed() > TIME_FOR_WARNINGS
+        {
+            return Ok(Ending::Finished);
+        }
         match results.receive()? {
             Delivery::Event(Event::Rows(rows)) => {
                 writer.write(&rows).and_then(|()| writer.flush())?

@@ -10,7 +10,7 @@ mod transfer;
 
 pub use catalog::RemoteCatalog;
 pub use diagnosis::write_diagnosis;
-pub use follow::{Ending, follow};
+pub use follow::{Ending, follow, row_limit};
 pub use insertion::await_insertion;
 pub use placement::{describe_placement, describe_running, printable, show_ratio, write_moves};
 pub use table::write_table;

@@ -16,5 +16,5 @@ pub fn describe_transfer(client: &Client, plan: &Plan) -> Result<String> {
         let owner = owner.as_deref().unwrap_or("this entity");
         text += &format!("  {name}: {owner} sends {rows}, with {read} of {all} columns\n");
     }
-    Ok(text + "  The query runs where it is asked, or on the entity that --on names.")
+    Ok(text.trim_end().to_owned())
 }

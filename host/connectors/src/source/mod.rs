@@ -47,6 +47,15 @@ fn of_rows(table: &Table) -> Table {
 pub fn check_source(table: &Table) -> Result<()> {
     let name = &table.name;
     match Connector::of(table) {
+        Some(Connector::Files)
+            if is_bounded(table) && table.options.contains_key("dead-letter") =>
+        {
+            bail!(
+                "table `{name}` is read once, and then has no 'dead-letter'\n  \
+     fix: follow it with '{}', or use the format's 'ignore-parse-errors'",
+                files::MONITOR_INTERVAL
+            )
+        }
         Some(Connector::Datagen | Connector::Files) => Ok(()),
         Some(Connector::Webhook) if !table.options.contains_key("webhook.token") => bail!(
             "table `{name}` only sends webhooks\n  fix: to receive them, give it a 'webhook.token'"

@@ -232,6 +232,8 @@ pub struct CatalogStatus {
 pub struct ConnectorStatus {
     pub table: String,
     pub connector: String,
+    /// Each as `name TYPE`.
+    pub columns: Vec<String>,
     /// `None` if it cannot be read. Its sinks are with their queries.
     pub source: Option<Health>,
 }

@@ -40,7 +40,22 @@ static ROUTES: LazyLock<Router> = LazyLock::new(|| {
         .merge(crate::ledger::routes())
         .fallback(async || problem(StatusCode::NOT_FOUND, "there is no such route".to_owned()))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::map_response(as_problem))
 });
+
+/// The library refuses a malformed request in plain text.
+async fn as_problem(answer: Response) -> Response {
+    let (status, kind) = (answer.status(), answer.headers().get(header::CONTENT_TYPE));
+    if !status.is_client_error() || !kind.is_some_and(|it| it.as_bytes().starts_with(b"text/plain"))
+    {
+        return answer;
+    }
+    let why = axum::body::to_bytes(answer.into_body(), MAX_BODY_BYTES).await.unwrap_or_default();
+    problem(
+        status,
+        format!("{}\n  fix: send it as /openapi.json describes", String::from_utf8_lossy(&why)),
+    )
+}
 
 pub(crate) async fn bind(flag: &str, address: &str) -> Result<TcpListener> {
     TcpListener::bind(address).await.map_err(|cause| {

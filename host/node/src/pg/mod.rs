@@ -1,6 +1,7 @@
 //! The port for PostgreSQL clients. It is itself a client of the node's HTTP port, so it works at
 //! any node. `docs/postgres.md` says what it takes.
 
+mod casts;
 mod catalogs;
 mod parameters;
 mod rows;
@@ -96,7 +97,8 @@ async fn refuse<T>(socket: &mut Socket, code: &str, why: &str) -> Result<T> {
 
 impl Port {
     async fn answer(&self, socket: TcpStream) -> Result<()> {
-        let Some(mut socket) = timeout(TIME_TO_LOG_IN, self.log_in(socket)).await?? else {
+        let token = self.home.token()?;
+        let Some(mut socket) = timeout(TIME_TO_LOG_IN, self.log_in(socket, &token)).await?? else {
             return Ok(());
         };
         let Ok(_seat) = self.seats.try_acquire() else {
@@ -116,11 +118,11 @@ impl Port {
             ("ISO, YMD".to_owned(), "postgres".to_owned());
         let session = Session::new(&self.home, canceller)?;
         auth::finish_authentication(&mut socket, &parameters).await?;
-        session.serve(socket).await
+        session.serve(socket, || self.home.token().is_ok_and(|it| it == token)).await
     }
 
     /// `None` if the client came only to cancel a query.
-    async fn log_in(&self, socket: TcpStream) -> Result<Option<Socket>> {
+    async fn log_in(&self, socket: TcpStream, token: &str) -> Result<Option<Socket>> {
         let mut socket =
             negotiate_tls(socket, self.tls.clone()).await?.context("it asked for TLS")?;
         match receive(&mut socket).await? {
@@ -144,7 +146,7 @@ impl Port {
         let In::PasswordMessageFamily(given) = receive(&mut socket).await? else {
             bail!("it gave no password")
         };
-        if !http::is_token(&given.into_password()?.password, &self.home.token()?) {
+        if !http::is_token(&given.into_password()?.password, token) {
             return refuse(
                 &mut socket,
                 "28P01",

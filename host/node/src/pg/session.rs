@@ -70,13 +70,22 @@ impl Session {
         })
     }
 
-    pub async fn serve(mut self, mut socket: Socket) -> Result<()> {
+    /// It ends at the first statement after `is_allowed` has stopped being so.
+    pub async fn serve(mut self, mut socket: Socket, is_allowed: impl Fn() -> bool) -> Result<()> {
         let (socket, mut is_skipping) = (&mut socket, false);
         loop {
             let message = match self.queued.pop_front() {
                 Some(message) => message,
                 None => receive(socket).await?,
             };
+            if matches!(message, In::Query(_) | In::Bind(_)) && !is_allowed() {
+                return super::refuse(
+                    socket,
+                    "28P01",
+                    "the token has been replaced; connect with what `freshet token` prints",
+                )
+                .await;
+            }
             let is_last = matches!(message, In::Query(_) | In::Sync(_));
             let outcome = match message {
                 In::Terminate(_) => return Ok(()),

@@ -1,7 +1,7 @@
 //! Works out what a client's statement asks for. Preparing one changes nothing.
 
-use super::catalogs;
 use super::rows::{CopyFormat, Rows, Source};
+use super::{casts, catalogs};
 use crate::api::NewQuery;
 use crate::{Client, Home, NodeCatalog, Start};
 use anyhow::{Context, Result, bail, ensure};
@@ -97,8 +97,15 @@ impl Planner {
             {
                 Prepared::Nothing("SET")
             }
+            ["SET", name, "=" | "TO", "0" | "'0'"] if name.ends_with("_TIMEOUT") => {
+                Prepared::Nothing("SET")
+            }
+            ["SET", name, ..] if !name.starts_with('\'') => bail!(
+                "PostgreSQL's setting `{}` is not supported\n  fix: leave it out; Freshet's own are written SET 'key' = 'value'",
+                name.to_lowercase()
+            ),
             ["CREATE" | "ALTER" | "DROP" | "GRANT" | "REVOKE" | "SET" | "RESET" | "INSERT", ..] => {
-                Prepared::Change(sql.to_owned())
+                Prepared::Change(casts::spell_out(sql.to_owned()))
             }
             ["COPY", ..] => Prepared::Rows(self.copy(sql, &words)?.into()),
             _ => Prepared::Rows(self.rows(sql)?.into()),
@@ -134,7 +141,7 @@ impl Planner {
             "`{}` is not supported here\n  fix: use SELECT, SUBSCRIBE, COPY (…) TO STDOUT, or a statement of `freshet sql`",
             words.get(first).map_or("", String::as_str)
         );
-        let sql = catalogs::translate(&sql[places[first].start..]);
+        let sql = catalogs::translate(&casts::spell_out(sql[places[first].start..].to_owned()));
         let views = catalogs::views(&words, &client)?;
         views.iter().try_for_each(|(name, query)| {
             self.step(&format!("CREATE OR REPLACE VIEW `{name}` AS {query}")).map(drop)

@@ -181,6 +181,7 @@ impl Unknown {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
+        let known = std::collections::BTreeSet::from_iter(known);
         Self { kind, name: name.to_owned(), fix: names::suggest(name, known) }
     }
 }

@@ -3,9 +3,9 @@
 use crate::api::Appended;
 use crate::http::{Forbidden, is_token};
 use crate::node::Node;
-use crate::{SecretStore, streams};
+use crate::{SecretStore, lock, streams};
 use anyhow::{Error, Result, ensure};
-use freshet_connectors::{BadMessage, Connector, Settings};
+use freshet_connectors::{BadMessage, Connector, Health, Settings, State};
 use freshet_formats::MessageDecoder;
 use freshet_model::{Table, Zone};
 use tokio::task::block_in_place;
@@ -31,7 +31,16 @@ pub(crate) async fn receive(
 
     let rows_of = Table { options: freshet_connectors::row_options(&table), ..table.clone() };
     let mut decoder = MessageDecoder::new(&rows_of, &Zone::default()).map_err(Error::msg)?;
+    let tables = &node.head()?.tables;
+    let note = |change: &dyn Fn(&mut Health)| {
+        let running = Health { state: State::Running, ..Health::default() };
+        change(lock(&tables.hooks).entry(table.name.clone()).or_insert(running));
+    };
     if let Err(problem) = block_in_place(|| decoder.push(body)) {
+        note(&|it| {
+            (it.bad_messages, it.last_bad_message) =
+                (it.bad_messages + 1, Some(format!("a request: {problem}")))
+        });
         ensure!(table.options.contains_key("dead-letter"), "the body: {problem}");
         let bad = BadMessage { place: "a request".into(), problem, content: body.to_vec() };
         return block_in_place(|| super::dead_letters::store(node, &table, &[bad]))
@@ -39,5 +48,9 @@ pub(crate) async fn receive(
     }
     let stream = streams::log_of(node, super::reading::register(node, &table.name).await?)?;
     let numbering = key.map(|key| (streams::publisher(None, key), 0));
-    block_in_place(|| stream.append_all(&node.head()?.entity, decoder.finish(), numbering))
+    let rows = decoder.finish();
+    let count = rows.rows as u64;
+    let appended = block_in_place(|| stream.append_all(&node.head()?.entity, rows, numbering))?;
+    note(&|it| it.rows += count);
+    Ok(appended)
 }

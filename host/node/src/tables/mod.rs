@@ -6,6 +6,7 @@
 mod dead_letters;
 mod hooks;
 mod reading;
+mod resting;
 
 use crate::api::ConnectorStatus;
 use crate::node::Node;
@@ -22,7 +23,8 @@ use std::sync::{Arc, Mutex};
 use tokio::task::block_in_place;
 
 pub(crate) use hooks::receive;
-pub(crate) use reading::{Sources, entrust, resume};
+pub(crate) use reading::{Sources, entrust};
+pub(crate) use resting::resume;
 
 pub(crate) const FILE: &str = "tables";
 /// Each that is read has a thread.
@@ -33,6 +35,9 @@ pub(crate) struct Tables {
     declared: Mutex<Vec<Table>>,
     /// By the table's name. `None` once the node is stopping.
     sources: Mutex<Option<BTreeMap<String, Worker>>>,
+    /// Of the tables that receive webhooks, which have no worker.
+    hooks: Mutex<BTreeMap<String, Health>>,
+    demand: resting::Demand,
     /// Held while a table, its stream or its source is changed.
     changing: tokio::sync::Mutex<()>,
 }
@@ -46,8 +51,9 @@ impl Tables {
             .map(|json| Table::from_json(json))
             .collect::<Result<_, _>>()
             .map_err(Error::msg)?;
-        let (sources, changing) = (Mutex::new(Some(BTreeMap::new())), Default::default());
-        Ok(Self { folder, declared: Mutex::new(declared), sources, changing })
+        let (sources, (hooks, demand, changing)) =
+            (Mutex::new(Some(BTreeMap::new())), Default::default());
+        Ok(Self { folder, declared: Mutex::new(declared), sources, hooks, demand, changing })
     }
 
     pub fn stop(&self) {
@@ -230,15 +236,16 @@ pub(crate) async fn drop_table(node: &Node, name: &str) -> Result<()> {
     if let Some(stream) = stream_of(node, &name) {
         catalog::retire(node, stream).await?;
     }
+    lock(&tables.hooks).remove(&name);
     tables.change(|all| all.retain(|it| it.name != name))
 }
 
 /// Of a table as a source.
 pub(crate) fn health(node: &Node, name: &str) -> Health {
-    let running = node
-        .head()
-        .ok()
-        .and_then(|head| Some(lock(&head.tables.sources).as_ref()?.get(name)?.health()));
+    let running = node.head().ok().and_then(|head| {
+        let source = lock(&head.tables.sources).as_ref()?.get(name).map(Worker::health);
+        source.or_else(|| lock(&head.tables.hooks).get(name).cloned())
+    });
     running.unwrap_or_else(|| {
         let state = match stream_of(node, name).and_then(|it| node.streams.owned(it)) {
             Some(stream) if stream.extent().closed => State::Finished,
@@ -257,6 +264,7 @@ pub(crate) fn health(node: &Node, name: &str) -> Health {
 pub(crate) fn status(node: &Node) -> Vec<ConnectorStatus> {
     let entry = |table: Table| ConnectorStatus {
         connector: table.options["connector"].to_lowercase(),
+        columns: table.columns.iter().map(|it| format!("{} {}", it.name, it.data_type)).collect(),
         source: freshet_connectors::check_source(&table).is_ok().then(|| health(node, &table.name)),
         table: table.name,
     };

@@ -29,6 +29,8 @@ struct Source {
     stream: StreamId,
     /// Whether all its rows are new to this query: it has just been opened, or is read only once.
     is_whole: bool,
+    /// Keeps the source going until the query is among the running ones.
+    _claim: Arc<()>,
 }
 
 impl Sources {
@@ -48,9 +50,15 @@ impl Sources {
             );
             let table = super::named(node, name)?;
             freshet_connectors::check_source(&table)?;
-            let is_whole = super::health(node, name).state == State::Idle
-                || freshet_connectors::is_bounded(&table);
-            sources.push(Some(Source { stream: register(node, name).await?, table, is_whole }));
+            let is_whole =
+                stream_of(node, name).is_none() || freshet_connectors::is_bounded(&table);
+            let _claim = node.head()?.tables.demand.claim(&table.name);
+            sources.push(Some(Source {
+                stream: register(node, name).await?,
+                table,
+                is_whole,
+                _claim,
+            }));
         }
         Ok(Self(sources))
     }
@@ -127,11 +135,6 @@ pub(super) fn start(node: &Arc<Node>, table: &Table) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Goes on with the sources that ran when the node stopped.
-pub(crate) fn resume(node: &Arc<Node>) -> Result<()> {
-    super::all(node).iter().try_for_each(|table| start(node, table))
 }
 
 /// Lets an entity that a user has chosen for a query receive what it reads of these tables.

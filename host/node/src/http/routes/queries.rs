@@ -133,9 +133,14 @@ async fn stream_events(
 ) -> Result<Response, Failure> {
     let (query, after) = (find_query(&node, &name, which.id, &via)?, which.after);
     let summary = query.log.summary();
-    // This is what stops a browser's `EventSource` from coming back.
-    if summary.ending == Some(Report::Finished) && after >= Some(summary.results) {
-        return Ok(StatusCode::NO_CONTENT.into_response());
+    // Any answer but 200 stops a reader that comes back by itself.
+    let gone =
+        |why: String| Ok(crate::http::problem(StatusCode::GONE, format!("query `{name}` {why}")));
+    match summary.ending.filter(|_| after >= Some(summary.results)) {
+        Some(Report::Failed(why)) => return gone(format!("has failed: {why}")),
+        Some(Report::Cancelled) => return gone("was cancelled".into()),
+        Some(_) => return Ok(StatusCode::NO_CONTENT.into_response()),
+        None => {}
     }
     let (tie, before) = tie(&node, &query, which, true)?;
     Ok(events::body(&query, tie, before, after.unwrap_or(before))?)

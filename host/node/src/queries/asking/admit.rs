@@ -18,7 +18,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use freshet_federation::frames::{self, Located, Report, Start};
 use freshet_federation::journal::{Entry, Opening};
 use freshet_federation::queries::{Order, Origin, QueryRequest, Standing};
-use freshet_federation::{ClientId, EntityId};
+use freshet_federation::{ClientId, EntityId, is_private};
 use freshet_model::Plan;
 use futures::future::OptionFuture;
 use std::sync::Arc;
@@ -40,8 +40,13 @@ pub(crate) async fn ask(
     plan.check().map_err(Error::msg)?;
     let on = match &new.on {
         Some(name) => Some(member_named(node, name).await?),
+        // An entity that was once chosen for a private table is not given its rows again unasked.
+        None if plan.sources.iter().any(|it| is_private(&it.table)) && new.run_on.is_none() => {
+            Some(node.id)
+        }
         None => None,
     };
+    let why = if new.on.is_some() { "--on put it there" } else { "its connector is there" };
     let allowed = narrow(node, allowed(node)?, new.run_on.as_deref()).await?;
     ensure!(
     asker.is_none() || new.into.is_none(),
@@ -63,7 +68,7 @@ pub(crate) async fn ask(
         plan: new.plan,
         origins,
         allowed,
-        standing: Standing { why: "--on put it there".to_owned(), by_hand: true },
+        standing: Standing { why: why.to_owned(), by_hand: true },
         replay: None,
         resume: None,
     };
