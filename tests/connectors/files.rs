@@ -32,6 +32,10 @@ fn a_file_is_followed_as_it_grows_and_is_rotated_even_while_the_node_is_down() {
     append(&log, &format!("n\n{}1", numbers(0..10)));
     a.read_from(&following(&log));
     a.await_results("q", 10);
+    let is_told = |it: &serde_json::Value| {
+        it["last_bad_message"].to_string().contains("log.csv:12: this row has no end yet")
+    };
+    a.await_part(|| a.source("feed"), is_told);
     append(&log, "0\n");
     a.await_results("q", 11);
 
@@ -61,6 +65,81 @@ fn new_files_of_a_folder_are_read_and_a_bad_line_is_named_and_set_aside() {
     a.assert_read(0..3);
 }
 
+#[test]
+fn a_file_that_goes_and_comes_back_is_not_read_again_and_a_dead_link_stops_nothing() {
+    let (folder, away, a) =
+        (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap(), owner(&[]));
+    let file = |n: u64| folder.path().join(format!("{n}.jsonl"));
+    let add = |n: u64| {
+        append(&file(n), &format!("{}\n", message(n)));
+        a.await_results("q", n + 1);
+    };
+    std::os::unix::fs::symlink("nowhere", file(9)).unwrap();
+    a.read_from(&following(folder.path()));
+    add(0);
+    fs::rename(file(0), away.path().join("0")).unwrap();
+    add(1);
+    fs::rename(away.path().join("0"), file(0)).unwrap();
+    add(2);
+    add(3);
+    a.assert_read(0..4);
+}
+
+#[test]
+fn a_file_that_was_rotated_away_unseen_is_named() {
+    let (folder, mut a) = (tempfile::tempdir().unwrap(), owner(&[]));
+    let log = folder.path().join("log");
+    append(&log, "n\n0\n");
+    a.read_from(&following(&log));
+    a.await_results("q", 1);
+    a.kill();
+    for (rotated, next) in [("log.2", "n\n7\n"), ("log.1", "n\n1\n")] {
+        fs::rename(&log, folder.path().join(rotated)).unwrap();
+        append(&log, next);
+    }
+    a.crash_and_restart();
+    a.assert_read(0..2);
+    assert!(a.run(&["status"]).success().contains("log.1 came while the path was not followed"));
+}
+
+#[test]
+fn catching_up_on_many_files_makes_no_row_late_and_takes_few_writes() {
+    let (folder, a) = (tempfile::tempdir().unwrap(), owner(&[]));
+    for host in 0..1000 {
+        append(
+            &folder.path().join(format!("{host}.csv")),
+            &format!("ts\n1\n61\n{}", if host == 500 { "121\n" } else { "" }),
+        );
+    }
+    a.declare(
+        "feed (ts TIMESTAMP(3), WATERMARK FOR ts AS ts)",
+        &(following(folder.path()) + " timestamp-unit=s"),
+    );
+    let windows = "TUMBLE(TABLE feed, DESCRIPTOR(ts), INTERVAL '1' MINUTE)";
+    a.detach("q", &format!("SELECT COUNT(*) FROM {windows} GROUP BY window_start, window_end"));
+    assert_eq!(a.take_results("q", 2), ["1000", "1000"]);
+    let used = finish(std::process::Command::new("du").arg("-sm").arg(a.folder())).stdout;
+    assert!(used.split('\t').next().unwrap().parse::<u64>().unwrap() < 20, "{used}");
+}
+
+#[test]
+fn wide_rows_are_read_once_after_a_crash() {
+    let (folder, mut a) = (tempfile::tempdir().unwrap(), owner(&[]));
+    let table = format!("connector=filesystem path={} format=parquet", folder.path().display());
+    let counting = options(
+        "connector=datagen rows-per-second=1000000 fields.n.kind=sequence fields.n.start=0 fields.n.end=16383",
+    );
+    let tables = format!(
+        "CREATE TABLE g (n BIGINT) WITH ({counting}); CREATE TABLE f (n BIGINT, s STRING) WITH ({})",
+        options(&table)
+    );
+    run(&format!("{tables}; INSERT INTO f SELECT n, REPEAT('x', 4000) FROM g"));
+    a.declare("feed (n BIGINT, s STRING)", &table);
+    a.detach("q", "SELECT n FROM feed");
+    a.await_results("q", 1);
+    a.crash_and_restart();
+    a.assert_gave("q", 0..16_384);
+}
 #[test]
 fn each_format_holds_each_result_once_after_a_crash() {
     for format in ["csv", "json", "parquet", "avro"] {
@@ -131,6 +210,7 @@ fn an_updating_result_is_refused_unless_the_file_takes_changes() {
         a.publish("t", "2\n", &[]).success();
         a.await_written(written);
     }
+    a.sql("ALTER TABLE sink SET ('csv.header' = 'true')", &[]).fails("freshet cancel w");
     a.sql("DROP TABLE sink", &[]).fails("freshet cancel w");
     let file = folder.path().read_dir().unwrap().next().unwrap().unwrap().path();
     assert_eq!(fs::read_to_string(file).unwrap(), "+I,2\n-U,2\n+U,4\n");

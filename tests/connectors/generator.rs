@@ -20,6 +20,26 @@ fn a_sequence_goes_on_where_it_was_after_a_crash() {
 }
 
 #[test]
+fn a_source_waits_for_a_slow_sink_rather_than_outrun_its_log() {
+    let (folder, a) =
+        (tempfile::tempdir().unwrap(), owner(&["log.retention=16MiB", "results.retention=1MiB"]));
+    let blocked = folder.path().join("out");
+    std::fs::write(&blocked, "a file in the folder's place").unwrap();
+    a.declare(
+        "feed (s STRING)",
+        "connector=datagen number-of-rows=600000 rows-per-second=10000000",
+    );
+    a.declare(
+        "sink (s STRING)",
+        &format!("connector=filesystem format=raw path={}", blocked.display()),
+    );
+    a.detach("w", "INSERT INTO sink SELECT s FROM feed");
+    a.await_source_error("it waits for query `w`");
+    a.await_verdict("w", "sink", "cannot be written");
+    std::fs::remove_file(&blocked).unwrap();
+    a.await_written(600_000);
+}
+#[test]
 fn a_source_rests_when_no_query_reads_it_and_goes_on_where_it_was() {
     let mut a = owner(&["connectors.linger=100ms"]);
     let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();

@@ -87,7 +87,7 @@ fn a_source_reads_each_message_once_through_a_restart_of_either_side() {
 
     kafka.cluster().broker_down(1).unwrap();
     a.await_source_error("cannot reach Kafka");
-    assert!(a.run(&["explain", "q"]).success().contains("The source of `feed` has failed"));
+    assert!(a.run(&["explain", "q"]).success().contains("The source of `feed` gives no rows"));
     kafka.cluster().broker_up(1).unwrap();
     kafka.send_numbers(30_000..31_000);
     a.assert_read(0..31_000);

@@ -85,11 +85,27 @@ fn a_source_misses_nothing_through_a_restart_of_either_side() {
     broker.server.stop();
     a.await_source_error("refused");
     broker.server.start();
+    let mut large = Live::start(broker.client("mosquitto_pub").arg("-s"));
+    large.write(&"x".repeat(17 << 20));
+    assert_eq!(large.close().0, Some(0));
     broker.send([vec!["{".to_owned()], messages(600..700)].concat());
     assert_all_read(&a, 700);
     assert!(a.run(&["status"]).success().contains("a message on `feeds/one`"));
 }
 
+#[test]
+#[ignore = "needs mosquitto"]
+fn a_session_gives_up_the_topic_that_its_table_no_longer_has() {
+    let (broker, a) = (Mosquitto::open(), owner(&[]));
+    a.read_from(&(broker.table("feeds/one") + " client-id=kept"));
+    a.await_source("running");
+    a.sql("ALTER TABLE feed SET ('topic' = 'two')", &[]).success();
+    a.await_source("running");
+    broker.send(messages(7..8));
+    a.write_to(&broker.table("two"));
+    a.publish("t", "0\n", &[]).success();
+    a.assert_read(0..1);
+}
 #[test]
 #[ignore = "needs mosquitto"]
 fn a_sink_delivers_every_result_through_a_restart_of_either_side() {

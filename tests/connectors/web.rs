@@ -179,6 +179,13 @@ fn a_webhook_is_received_once_under_its_key_and_only_with_the_tables_token() {
             body,
         )
     };
+    assert!(post(&a.employ("a2", crate::nodes::TCP), "right", "x", "").1.contains("first node"));
+    let url = std::fs::read_to_string(a.folder().join("http.url")).unwrap();
+    let mut unfinished = TcpStream::connect(&url.trim()["http://".len()..]).unwrap();
+    unfinished.set_read_timeout(Some(crate::support::PATIENCE)).unwrap();
+    write!(unfinished, "POST /v1/hooks/feed HTTP/1.1\r\nhost: x\r\ncontent-length: 1000\r\n\r\n")
+        .unwrap();
+    assert!(request(&unfinished).unwrap()["body"].contains("takes webhooks with this token"));
     assert_eq!(post(&a, "mistaken", "x", &message(9)).0, 403);
     assert_eq!(a.request("GET /v1/status", &[("Authorization", "Bearer right")], "").0, 401);
     let (status, why) = post(&a, "right", "y", "{\"n\":\"nine\"}");

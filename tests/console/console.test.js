@@ -94,14 +94,14 @@ describe("the console", () => {
       await run(
         page,
         `SELECT team, SUM(points) AS total, MAX(points) + 9007199254740990 AS big
-FROM scores GROUP BY team`,
+FROM scores GROUP BY team ORDER BY total DESC LIMIT 5`,
       );
       await cells(page, "Results", 2);
       await exchange.publish("scores", [{ team: "reds", points: 5 }]);
       await page.getByRole("cell", { name: "7", exact: true }).waitFor();
       assert.deepEqual(await cells(page, "Results", 2), [
-        ["blues", "3", "9007199254740993"],
         ["reds", "7", "9007199254740995"],
+        ["blues", "3", "9007199254740993"],
       ]);
       assert.equal(
         await page.getByRole("img", { name: "total over team" }).locator("rect").count(),

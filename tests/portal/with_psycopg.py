@@ -41,6 +41,12 @@ with psycopg.connect() as node:
         assert "prize" in str(error)
     node.rollback()
 
+    # Each rollback has it deallocate what it has prepared.
+    for _ in range(1100):
+        node.execute("SHOW server_version", prepare=True)
+        node.rollback()
+    assert node.execute("SELECT %s::text", [-5]).fetchone() == ("-5",)
+
     changes = node.cursor().stream("SUBSCRIBE highs AFTER 3")
     assert next(changes) == ("+U", "ACME", Decimal("11.00"), 4)
     with psycopg.connect(autocommit=True) as other:

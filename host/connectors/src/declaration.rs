@@ -201,7 +201,10 @@ fn is_spelt_out(key: &str, filled: &str, has_secret: bool, value: Value) -> bool
     match value {
         Value::Url(_) => settings::parse_url(filled).is_ok_and(|url| {
             let mut in_query = url.query_pairs().filter(|(name, _)| is_secret(name));
-            url.password().is_some_and(|it| !it.contains(STAND_IN))
+            // NATS takes a token in the name's place.
+            let token = Some(url.username())
+                .filter(|it| !it.is_empty() && nats::SCHEMES.contains(&url.scheme()));
+            url.password().or(token).is_some_and(|it| !it.contains(STAND_IN))
                 || in_query.any(|(_, it)| !it.contains(STAND_IN))
         }),
         Value::Credential => !has_secret,

@@ -21,6 +21,8 @@ const SCHEMES: &[&str] = &["mqtt", "mqtts"];
 /// A broker cannot have more messages unacknowledged.
 const WAITING_REQUESTS: usize = 1 << 16;
 const WAITING_PACKETS: usize = 64;
+/// That the protocol allows.
+const LARGEST_PACKET: usize = 256 << 20;
 
 pub const DECLARATION: Declaration = Declaration {
     required: &["url", "topic"],
@@ -60,7 +62,8 @@ impl Session {
             .set_clean_session(!is_kept)
             .set_manual_acks(true)
             .set_keep_alive(Duration::from_secs(15));
-        options.set_max_packet_size(4 * MAX_MESSAGE_BYTES, 4 * MAX_MESSAGE_BYTES);
+        // One that could not be received would never be acknowledged, and would come again for ever.
+        options.set_max_packet_size(LARGEST_PACKET, 4 * MAX_MESSAGE_BYTES);
         if let Some((user, password)) = settings.login(&url) {
             options.set_credentials(user, password);
         }
@@ -127,6 +130,9 @@ pub async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
     if is_resumed && subscribed.as_deref() == Some(topic) {
         intake.monitor.running();
     } else {
+        if let Some(earlier) = subscribed.as_deref().filter(|_| is_resumed) {
+            client.unsubscribe(earlier).await?;
+        }
         client.subscribe(topic, qos).await?;
     }
     let mut packets = pin!(futures::stream::poll_fn(|context| packets.poll_recv(context)));

@@ -20,7 +20,7 @@ use std::pin::pin;
 use std::time::Duration;
 use tokio::sync::mpsc;
 
-const SCHEMES: &[&str] = &["nats", "tls"];
+pub const SCHEMES: &[&str] = &["nats", "tls"];
 const MODES: &[&str] = &["earliest-offset", "latest-offset"];
 
 pub const DECLARATION: Declaration = Declaration {
@@ -54,9 +54,13 @@ async fn connect(settings: &Settings) -> Result<Connection> {
     if url.scheme() != "tls" && !tls::is_asked_for(settings) {
         options = options.tls_optional();
     }
-    if let Some((user, password)) = settings.login(&url) {
-        options = options.user_and_password(user, password);
-    }
+    options = match settings.login(&url) {
+        Some((token, none)) if none.is_empty() && !url.username().is_empty() => {
+            options.token(token)
+        }
+        Some((user, password)) => options.user_and_password(user, password),
+        None => options,
+    };
     if let Some(token) = settings.get("token") {
         options = options.token(token.to_owned());
     }

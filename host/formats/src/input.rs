@@ -58,6 +58,22 @@ impl Input {
         Ok(Self { sources })
     }
 
+    /// The plain files that a path has now, which may be none. Those that have just gone are left out.
+    pub fn files_of(path: &str) -> Result<Vec<(PathBuf, fs::Metadata)>, Error> {
+        let (mut left, mut files) = (VecDeque::from(expand(path)?), Vec::new());
+        while let Some(path) = left.pop_front() {
+            let looked = fs::metadata(&path).and_then(|metadata| {
+                left.extend(if metadata.is_dir() { visible_entries(&path)? } else { Vec::new() });
+                Ok(metadata)
+            });
+            match looked {
+                Ok(metadata) => files.extend(metadata.is_file().then_some((path, metadata))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(Error::io(&path.display().to_string(), &error)),
+            }
+        }
+        Ok(files)
+    }
     /// A stream, such as an HTTP body. `name` is for messages, and its extension for the format.
     pub fn from_reader(name: &str, reader: Box<dyn Read + Send>) -> Self {
         Self { sources: [Source::stream(name, Box::new(|| Ok(reader)))].into() }
@@ -66,14 +82,6 @@ impl Input {
     /// Whether it is a pipe, terminal or other stream, which may stay open.
     pub fn is_live(&self) -> bool {
         self.size().is_none()
-    }
-
-    /// Of its plain files that have not been opened.
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.sources.iter().filter_map(|source| match &source.origin {
-            Origin::Path(path) => Some(path.as_path()),
-            _ => None,
-        })
     }
 
     /// The stored bytes of all its files.

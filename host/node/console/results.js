@@ -61,6 +61,8 @@ export class Results {
   period = DRAWING_PERIOD;
   /** Whether a snapshot is read from its end. */
   isBackwards = false;
+  /** Of an updating result. Ties go by all columns. @type {import("./types").Description["order"]} */
+  order = [];
   /** Offered while there is no row. @type {() => import("./dom.js").Child} */
   help = () => null;
 
@@ -173,8 +175,17 @@ export class Results {
       entry.row ??= parseExactly(`{${rest}`);
       return Array(Math.max(0, Math.min(entry.times, SHOWN_ROWS))).fill(entry.row);
     });
+    const ties = this.columns.map((_, column) => ({
+      column,
+      descending: false,
+      nulls_first: true,
+    }));
     return rows.sort((a, b) =>
-      this.columns.reduce((order, { name }) => order || compare(a[name], b[name]), 0),
+      [...this.order, ...ties].reduce((order, { column, descending, nulls_first }) => {
+        const [x, y] = [a, b].map((row) => row[this.columns[column].name]);
+        const byNull = (Number(y == null) - Number(x == null)) * (nulls_first ? 1 : -1);
+        return order || byNull || compare(x, y) * (descending ? -1 : 1);
+      }, 0),
     );
   }
 

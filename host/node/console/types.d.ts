@@ -48,6 +48,7 @@ export interface Description extends Query {
   sql: string;
   columns: Column[];
   updating: boolean;
+  order: { column: number; descending: boolean; nulls_first: boolean }[];
   events: string;
 }
 

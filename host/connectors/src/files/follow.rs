@@ -1,40 +1,30 @@
 //! Follows the files of a path as they grow, appear, and are renamed or truncated.
-//!
-//! A file is known by its inode and its first bytes, so that it is found again under another name,
-//! and one that has been written over is not taken for it.
 
+use super::place::{Place, bytes_at};
 use crate::source::{Intake, MAX_MESSAGE_BYTES};
 use crate::worker::Fatal;
 use anyhow::{Context, Result, ensure};
 use freshet_formats::{BadText, Input, MessageDecoder};
-use serde::{Deserialize, Serialize};
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, Metadata};
-use std::io::ErrorKind;
-use std::os::unix::fs::{DirEntryExt, FileExt, MetadataExt};
+use std::fs::{File, Metadata};
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const MAX_FILES: usize = 4096;
-const FINGERPRINT_BYTES: u64 = 1024;
+
 /// What the format and the header are found in.
 const HEAD_BYTES: u64 = 64 << 10;
-const CHUNK_BYTES: u64 = 1 << 20;
+/// Of a table with one column. With more it is less, so that even rows of NULLs fit one write.
+const CHUNK_BYTES: u64 = 512 << 10;
 /// A file that cannot be read piece by piece is taken to be complete once it is unchanged for so long.
 const TIME_TO_SETTLE: Duration = Duration::from_secs(2);
 /// A program may go on writing to a file that has been renamed.
 const TIME_TO_LET_GO: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-struct Place {
-    path: PathBuf,
-    inode: u64,
-    /// How many leading bytes, and their hash.
-    fingerprint: (u64, u64),
-    /// Bytes and lines that are done, or of a file that is read whole, its size once done and rows.
-    bytes: u64,
-    lines: u64,
-}
+/// A file that comes back within so long is not read again.
+const TIME_TO_FORGET: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
 struct Follower {
@@ -43,79 +33,93 @@ struct Follower {
     decoders: HashMap<u64, Option<MessageDecoder>>,
     /// Since when each file that the path no longer names has not grown.
     departed: HashMap<u64, Instant>,
+    /// The inode and size of the latest file that was said to end within a row.
+    unfinished: Option<(u64, u64)>,
+    /// In one pass over the files, each that has new rows is a partition, so that none makes another late.
+    partitions: HashMap<u64, usize>,
+    /// The partitions whose last rows of this pass are yet to be stored.
+    spent: Vec<usize>,
 }
 
 pub async fn follow(path: &str, interval: Duration, intake: &mut Intake<'_>) -> Result<()> {
     let mut follower =
         Follower { places: intake.place()?.unwrap_or_default(), ..Follower::default() };
-    loop {
-        let listed = match Input::open(path) {
-            Ok(input) => input
-                .paths()
-                .filter_map(|it| Some((it.to_owned(), fs::metadata(it).ok()?)))
-                .collect(),
-            // A folder may be empty, and in a rotation there is for a moment no file.
-            Err(_)
-                if !follower.places.is_empty()
-                    || Path::new(path).read_dir().is_ok_and(|mut it| it.next().is_none()) =>
-            {
-                Vec::new()
-            }
-            Err(why) => return Err(why.into()),
-        };
+    for pass in 0_u64.. {
+        let listed = Input::files_of(path)?;
+        let is_there =
+            !listed.is_empty() || Path::new(path).exists() || path.contains(['*', '?', '[']);
+        // In a rotation there is for a moment no file.
+        ensure!(
+            is_there || !follower.places.is_empty(),
+            "{path}: no file was found\n  fix: check the path"
+        );
         intake.monitor.running();
-        let named = follower.take_in(listed)?;
-        let mut index = 0;
-        while index < follower.places.len() {
-            let is_named = named.contains(&follower.places[index].inode);
-            let shown = follower.places[index].path.display().to_string();
-            if follower
-                .read(index, is_named, intake)
-                .await
-                .map_err(|why| if why.is::<Fatal>() { why } else { why.context(shown) })?
-            {
-                index += 1;
-            } else {
-                let inode = follower.places.remove(index).inode;
-                drop((follower.decoders.remove(&inode), follower.departed.remove(&inode)));
-            }
+        let named = follower.take_in(listed, intake)?;
+        if pass == 0 {
+            follower.tell_of_gaps(&named, intake);
+        }
+        let outcome = follower.read_all(&named, intake).await;
+        outcome.and(follower.commit(intake))?;
+        if follower.partitions.len() > 1 {
+            // Now that all are spent, the watermark goes on to the furthest.
+            follower.commit(intake)?;
         }
         tokio::time::sleep(interval).await;
     }
-}
-
-fn bytes_at(file: &File, offset: u64, length: u64) -> Result<Vec<u8>> {
-    let mut bytes = vec![0; length as usize];
-    file.read_exact_at(&mut bytes, offset)?;
-    Ok(bytes)
-}
-
-fn fingerprint(file: &File, length: u64) -> Result<(u64, u64)> {
-    let hash = blake3::hash(&bytes_at(file, 0, length)?);
-    Ok((length, u64::from_le_bytes(*hash.as_bytes().first_chunk().context("a hash is longer")?)))
-}
-
-/// The file, under its name or another in the same folder.
-fn find(place: &Place) -> Result<Option<(File, Metadata)>> {
-    let folder = place.path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-    let siblings = std::iter::once_with(|| folder.read_dir()).flatten().flatten().flatten();
-    let renamed = siblings.filter(|entry| entry.ino() == place.inode).map(|entry| entry.path());
-    for path in std::iter::once(place.path.clone()).chain(renamed) {
-        let file = match File::open(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            file => file?,
-        };
-        let metadata = file.metadata()?;
-        if metadata.ino() == place.inode {
-            return Ok(Some((file, metadata)));
-        }
-    }
-    Ok(None)
+    Ok(())
 }
 
 impl Follower {
+    fn commit(&mut self, intake: &mut Intake<'_>) -> Result<()> {
+        intake.commit(&self.places)?;
+        self.spent.drain(..).for_each(|it| intake.partitions.set_idle(it, true));
+        Ok(())
+    }
+
+    fn partition(&mut self, inode: u64, intake: &mut Intake<'_>) -> usize {
+        *self.partitions.entry(inode).or_insert_with(|| intake.partitions.add(String::new()))
+    }
+
+    /// A file that was made and renamed while nothing followed the path has never had its name here.
+    fn tell_of_gaps(&self, named: &HashSet<u64>, intake: &Intake<'_>) {
+        let renamed = self.places.iter().filter(|it| !named.contains(&it.inode));
+        let is_new = |inode| self.places.iter().all(|it| it.inode != inode);
+        for missed in renamed.flat_map(Place::successors).filter(|it| is_new(it.ino())) {
+            let fix = "if its rows are new, follow a pattern that has it, such as `log*`";
+            let path = missed.path();
+            intake.note_lapses(
+                0,
+                format!(
+                    "{} came while the path was not followed, and is not read\n  fix: {fix}",
+                    path.display()
+                ),
+            );
+        }
+    }
+
+    async fn read_all(&mut self, named: &HashSet<u64>, intake: &mut Intake<'_>) -> Result<()> {
+        let mut index = 0;
+        while let Some(Place { path, inode, .. }) = self.places.get(index).cloned() {
+            let outcome = self.read(index, named.contains(&inode), intake).await;
+            let in_place = |why: anyhow::Error| {
+                if why.is::<Fatal>() { why } else { why.context(path.display().to_string()) }
+            };
+            if outcome.map_err(in_place)? {
+                index += 1;
+            } else {
+                self.places.remove(index);
+                drop((self.decoders.remove(&inode), self.departed.remove(&inode)));
+            }
+            self.spent.extend(self.partitions.get(&inode));
+        }
+        Ok(())
+    }
     /// Adds the new files, oldest first, and gives the inodes of all.
-    fn take_in(&mut self, mut listed: Vec<(PathBuf, Metadata)>) -> Result<HashSet<u64>> {
+    fn take_in(
+        &mut self,
+        mut listed: Vec<(PathBuf, Metadata)>,
+        intake: &mut Intake<'_>,
+    ) -> Result<HashSet<u64>> {
         ensure!(
             listed.len() <= MAX_FILES,
             "the path has more than {MAX_FILES} files\n  fix: move away those that were read"
@@ -125,43 +129,49 @@ impl Follower {
         let mut known = HashMap::<_, _>::from_iter(
             self.places.iter().enumerate().map(|(at, it)| (it.inode, at)),
         );
+        (self.partitions, intake.partitions) = Default::default();
         for (path, metadata) in listed {
             let at = *known.entry(metadata.ino()).or_insert_with(|| {
-                self.places.push(Place { inode: metadata.ino(), ..Place::default() });
+                self.places.push(Place::new(metadata.ino()));
                 self.places.len() - 1
             });
             self.places[at].path = path;
+            self.departed.remove(&metadata.ino());
+            if self.places[at].bytes != metadata.len() {
+                self.partition(metadata.ino(), intake);
+            }
         }
         Ok(named)
     }
 
-    /// Stores what is new in a file, and says whether it is still to be followed.
+    /// Takes what is new in a file, and says whether it is still to be followed.
     async fn read(
         &mut self,
         index: usize,
         is_named: bool,
         intake: &mut Intake<'_>,
     ) -> Result<bool> {
-        let place = &mut self.places[index];
-        let Some((file, metadata)) = find(place)? else { return Ok(false) };
-        let (size, inode) = (metadata.len(), place.inode);
-        let is_same = size >= place.bytes.max(place.fingerprint.0)
-            && (place.fingerprint.0 == 0
-                || fingerprint(&file, place.fingerprint.0)? == place.fingerprint);
+        let may_remember = self.places.len() < 2 * MAX_FILES;
+        let (inode, place) = (self.places[index].inode, &mut self.places[index]);
+        let Some((file, metadata)) = place.find()? else {
+            let since = self.departed.entry(inode).or_insert_with(Instant::now);
+            return Ok(may_remember && since.elapsed() < TIME_TO_FORGET);
+        };
+        let (size, is_same) = (metadata.len(), place.is_in(&file, &metadata)?);
         if !is_same && !is_named {
             return Ok(false);
         } else if !is_same {
             (place.bytes, place.lines) = (0, 0);
             self.decoders.remove(&inode);
         }
-        place.fingerprint = fingerprint(&file, size.min(FINGERPRINT_BYTES))?;
+        place.recognise(&file, &metadata)?;
         let is_last = !is_named
             && self.departed.entry(inode).or_insert_with(Instant::now).elapsed() > TIME_TO_LET_GO;
         if size == place.bytes {
             return Ok(!is_last);
         }
         let is_settled = metadata.modified()?.elapsed().is_ok_and(|age| age > TIME_TO_SETTLE);
-        if !self.decoders.contains_key(&inode) {
+        if let Entry::Vacant(unopened) = self.decoders.entry(inode) {
             let head = bytes_at(&file, 0, size.min(HEAD_BYTES))?;
             let whole_lines = memchr::memrchr(b'\n', &head).map(|end| &head[..=end]);
             let Some(head) = whole_lines.or((is_settled || is_last).then_some(&head)) else {
@@ -177,13 +187,21 @@ impl Follower {
             if let Some(start) = start.filter(|_| place.bytes == 0) {
                 (place.bytes, place.lines) = (start as u64, count_lines(&head[..start]));
             }
-            self.decoders.insert(inode, decoder);
+            unopened.insert(decoder);
         }
         if self.decoders[&inode].is_some() {
             let before = place.bytes;
             self.read_text(index, (&file, size), is_last, intake).await?;
             if self.places[index].bytes > before && !is_last {
                 self.departed.remove(&inode);
+            }
+            let Place { path, bytes, lines, .. } = &self.places[index];
+            if is_settled
+                && *bytes < size
+                && self.unfinished.replace((inode, size)) != Some((inode, size))
+            {
+                let place = format!("{}:{}", path.display(), lines + 1);
+                intake.note_lapses(0, format!("{place}: this row has no end yet, so it waits\n  fix: end it with a line break"));
             }
         } else if is_settled && is_named {
             self.read_whole(index, size, intake).await?;
@@ -198,7 +216,8 @@ impl Follower {
         is_last: bool,
         intake: &mut Intake<'_>,
     ) -> Result<()> {
-        let mut most = CHUNK_BYTES;
+        let usual = (CHUNK_BYTES / intake.table.columns.len() as u64).max(1024);
+        let (mut most, partition) = (usual, self.partition(self.places[index].inode, intake));
         loop {
             let place = &mut self.places[index];
             let decoder = self
@@ -232,31 +251,31 @@ impl Follower {
                 .take_lapses()
                 .into_iter()
                 .for_each(|(count, example)| intake.note_lapses(count, example));
-            intake.store(decoder.finish(), &self.places).and(outcome)?;
+            let is_due = intake.rows(decoder.finish(), partition);
+            outcome?;
+            if is_due {
+                self.commit(intake)?;
+                tokio::task::yield_now().await;
+            }
             if is_all {
                 return Ok(());
             }
             ensure!(used > 0 || most < MAX_MESSAGE_BYTES as u64, Fatal(too_long));
-            most = if used > 0 { CHUNK_BYTES } else { 2 * most };
-            tokio::task::yield_now().await;
+            most = if used > 0 { usual } else { 2 * most };
         }
     }
 
     async fn read_whole(&mut self, index: usize, size: u64, intake: &mut Intake<'_>) -> Result<()> {
-        let Place { path, lines: done, .. } = self.places[index].clone();
-        let places = &mut self.places;
-        super::read_whole(
-            Input::open(&path.to_string_lossy())?,
-            done,
-            intake,
-            |intake, batch, rows| {
-                places[index].lines = rows;
-                intake.store(batch, places)
-            },
-        )
-        .await?;
+        let Place { path, inode, lines: done, .. } = self.places[index].clone();
+        let (input, partition) =
+            (Input::open(&path.to_string_lossy())?, self.partition(inode, intake));
+        let take = |intake: &mut Intake<'_>, batch, rows| {
+            self.places[index].lines = rows;
+            if intake.rows(batch, partition) { self.commit(intake) } else { Ok(()) }
+        };
+        super::read_whole(input, done, intake, take).await?;
         self.places[index].bytes = size;
-        intake.commit(&self.places)
+        Ok(())
     }
 }
 

@@ -1,11 +1,12 @@
 //! Files: read once, followed as they grow and are rotated, or written.
 
 mod follow;
+mod place;
 mod write;
 
 use crate::declaration::{Declaration, Value};
 use crate::settings::Settings;
-use crate::source::Intake;
+use crate::source::{GATHERED_BYTES, Intake};
 use crate::worker::Fatal;
 use anyhow::{Result, ensure};
 use freshet_formats::{Input, ReadSettings};
@@ -85,11 +86,18 @@ async fn read_whole(
     let mut read = 0;
     while let Some(batch) = reader.next_batch().map_err(|why| Fatal(why.to_string()))? {
         let known = done.saturating_sub(read).min(batch.rows as u64) as usize;
-        read += batch.rows as u64;
-        if known < batch.rows {
-            store(intake, if known > 0 { batch.slice(known..batch.rows) } else { batch }, read)?;
+        read += known as u64;
+        let mut left = vec![if known > 0 { batch.slice(known..batch.rows) } else { batch }];
+        // Each part goes in one write, and so with its own place.
+        while let Some(part) = left.pop().filter(|it| it.rows > 0) {
+            if part.rows > 1 && part.byte_size() > GATHERED_BYTES {
+                left.extend([part.slice(part.rows / 2..part.rows), part.slice(0..part.rows / 2)]);
+            } else {
+                read += part.rows as u64;
+                store(intake, part, read)?;
+                tokio::task::yield_now().await;
+            }
         }
-        tokio::task::yield_now().await;
     }
     reader.warnings().into_iter().for_each(|warning| intake.note_lapses(1, warning));
     Ok(())

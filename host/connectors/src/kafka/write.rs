@@ -12,7 +12,7 @@ use freshet_formats::MessageEncoder;
 use freshet_model::{Batch, Table, Zone, names};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{FutureProducer, FutureRecord, Producer};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 const USUAL: &[(&str, &str)] = &[
     ("enable.idempotence", "true"),
@@ -35,6 +35,8 @@ pub struct Writer {
     values: Messages,
     key: Option<Key>,
     upserts: bool,
+    /// The value of each key in the last write. The row that one replaced may be retracted in the next.
+    latest: HashMap<Vec<u8>, Vec<u8>>,
 }
 
 fn key_of(table: &Table, zone: &Zone) -> Result<Option<Key>> {
@@ -90,7 +92,16 @@ impl Writer {
         reached.await?.map_err(|error| witness.explain(error))?;
         let (values, key) = (Messages::of(table, zone)?, key_of(table, zone)?);
         let upserts = Connector::of(table) == Some(Connector::UpsertKafka);
-        Ok(Self { producer, witness, topic, id: id.clone(), values, key, upserts })
+        Ok(Self {
+            producer,
+            witness,
+            topic,
+            id: id.clone(),
+            values,
+            key,
+            upserts,
+            latest: HashMap::new(),
+        })
     }
 }
 
@@ -110,7 +121,18 @@ impl Sink for Writer {
             .transpose()?;
         let (written, removed) = match self.key.as_ref().filter(|_| self.upserts) {
             Some(key) => {
-                let net = upserts::net(rows, &key.columns);
+                let mut net = upserts::net(rows, &key.columns);
+                let pair = |row: &u32| {
+                    Some((keys.as_ref()?.get(*row as usize), values.get(*row as usize)))
+                };
+                let is_replaced = |(key, value)| self.latest.get(key).is_some_and(|it| it != value);
+                net.removed.retain(|row| !pair(row).is_some_and(is_replaced));
+                self.latest = net
+                    .written
+                    .iter()
+                    .filter_map(pair)
+                    .map(|(key, value)| (key.to_vec(), value.to_vec()))
+                    .collect();
                 (net.written, net.removed)
             }
             None => ((0..rows.rows as u32).collect(), Vec::new()),

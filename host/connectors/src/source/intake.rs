@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 /// A larger one is a bad message.
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// Messages are gathered for one write up to this size, or for this long while more keep coming.
-const GATHERED_BYTES: usize = 2 << 20;
+pub const GATHERED_BYTES: usize = 2 << 20;
 const GATHERED_ROWS: usize = 16_384;
 const TIME_TO_GATHER: Duration = Duration::from_millis(20);
 const TIME_FOR_THE_NEXT: Duration = Duration::from_millis(1);
@@ -55,6 +55,10 @@ pub struct Intake<'a> {
     /// As last stored.
     position: Vec<u8>,
     decoder: Option<MessageDecoder>,
+    /// The rows of a source that decodes them itself.
+    decoded: Option<Batch>,
+    /// Whether a write has failed. Its rows are gone, so no later place may be stored.
+    is_broken: bool,
     /// The partition of each row in the decoder, if the source has any.
     origins: Vec<u32>,
     gathered_bytes: usize,
@@ -81,6 +85,8 @@ impl<'a> Intake<'a> {
             clock,
             position,
             decoder: None,
+            decoded: None,
+            is_broken: false,
             origins: Vec::new(),
             gathered_bytes: 0,
             rejected: Vec::new(),
@@ -134,6 +140,16 @@ impl<'a> Intake<'a> {
         pushed.or_else(|problem| self.reject(place(), problem, content))
     }
 
+    /// Takes rows for the next commit, and says whether that is due.
+    pub fn rows(&mut self, rows: Batch, partition: usize) -> bool {
+        self.gathered_bytes += rows.byte_size();
+        self.origins.resize(self.origins.len() + rows.rows, partition as u32);
+        match &mut self.decoded {
+            Some(earlier) => earlier.append(&rows),
+            none => *none = Some(rows),
+        }
+        self.gathered_bytes >= GATHERED_BYTES
+    }
     /// Sets a message aside, or says why the source must stop at it.
     pub fn reject(&mut self, place: String, problem: String, content: &[u8]) -> Result<()> {
         let (words, name) = (plain(&format!("{place}: {problem}")), &self.table.name);
@@ -207,13 +223,14 @@ impl<'a> Intake<'a> {
                 lapses.into_iter().for_each(|(count, example)| self.note_lapses(count, example));
                 rows
             }
-            None => Batch::empty(&self.table.columns),
+            None => self.decoded.take().unwrap_or_else(|| Batch::empty(&self.table.columns)),
         };
         self.store(rows, place)
     }
 
-    /// The same, for a source that decodes its rows itself.
+    /// The same, for these rows alone.
     pub fn store(&mut self, rows: Batch, place: &impl Serialize) -> Result<()> {
+        ensure!(!std::mem::replace(&mut self.is_broken, true), "an earlier write has failed");
         let (mut origins, watermark) = (std::mem::take(&mut self.origins), self.clock.watermark);
         let (rows, times) = self.timed(rows, &mut origins)?;
         if !self.rejected.is_empty() {
@@ -244,7 +261,7 @@ impl<'a> Intake<'a> {
         } else if position != self.position {
             self.destination.store(None, &position)?;
         }
-        (self.position, self.gathered_bytes) = (position, 0);
+        (self.position, self.gathered_bytes, self.is_broken) = (position, 0, false);
         self.monitor.update(|health| health.rows += count);
         Ok(())
     }

@@ -5,7 +5,7 @@ mod partitions;
 
 use crate::declaration::{Connector, row_options};
 use crate::settings::Settings;
-use crate::worker::Worker;
+use crate::worker::{Monitor, Worker};
 use crate::{Endpoint, datagen, files, kafka, mqtt, nats, sse, websocket};
 use anyhow::{Result, bail};
 use freshet_entity::Entity;
@@ -13,11 +13,23 @@ use freshet_formats::MessageDecoder;
 use freshet_model::clock::SourceClock;
 use freshet_model::{Segment, Table, Zone};
 use futures::FutureExt;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
 
-pub(crate) use intake::{Intake, MAX_MESSAGE_BYTES};
+pub(crate) use intake::{GATHERED_BYTES, Intake, MAX_MESSAGE_BYTES};
+
+const BRAKING_PERIOD: Duration = Duration::from_millis(50);
+
+/// Says why a source should read no further for now, if it should not.
+pub type Brake = Box<dyn FnMut() -> Option<String>>;
 
 /// Where a source's rows go. Its calls may block.
 pub trait Destination: Send {
+    /// For a source that loses nothing by waiting.
+    fn brake(&self) -> Brake {
+        Box::new(|| None)
+    }
     /// The clock after the rows that it has, and the position that came with the last of them.
     fn standing(&mut self) -> Result<(SourceClock, Vec<u8>)>;
 
@@ -94,19 +106,9 @@ pub fn start_source(
     Worker::start(move |monitor| {
         async move {
             let attempt = async |settings: &Settings| {
+                let brake = can_wait(&endpoint.table).then(|| destination.brake());
                 let intake = &mut Intake::open(&endpoint, &entity, &mut *destination, &monitor)?;
-                match Connector::of(&endpoint.table) {
-                    Some(Connector::Datagen) => datagen::read(settings, intake).await,
-                    Some(Connector::Files) => files::read(settings, intake).await,
-                    Some(Connector::Kafka) => kafka::read(settings, intake).await,
-                    Some(Connector::Mqtt) => mqtt::read(settings, intake).await,
-                    Some(Connector::Nats) => nats::read(settings, intake).await,
-                    Some(Connector::Sse) => sse::read(settings, intake).await,
-                    Some(Connector::WebSocket) => websocket::read(settings, intake).await,
-                    _ => bail!(crate::Fatal(
-                        "only a node can read this connector\n  fix: use `freshet sql`".into()
-                    )),
-                }
+                held_by(brake, &monitor, read(settings, intake)).await
             };
             let outcome = monitor.persist(&endpoint, attempt).await;
             let ended = destination.end(&outcome).map_err(|why| format!("{why:#}"));
@@ -114,4 +116,50 @@ pub fn start_source(
         }
         .boxed_local()
     })
+}
+
+fn can_wait(table: &Table) -> bool {
+    match Connector::of(table) {
+        Some(Connector::Nats) => table.options.contains_key("stream"),
+        other => matches!(other, Some(Connector::Datagen | Connector::Files | Connector::Kafka)),
+    }
+}
+
+/// Leaves `reading` where it is for as long as the brake is on.
+async fn held_by(
+    brake: Option<Brake>,
+    monitor: &Monitor,
+    reading: impl Future<Output = Result<()>>,
+) -> Result<()> {
+    let Some(mut brake) = brake else { return reading.await };
+    let mut reading = pin!(reading);
+    loop {
+        let step = std::future::poll_fn(|context| match brake() {
+            Some(why) => Poll::Ready(Err(why)),
+            None => reading.as_mut().poll(context).map(Ok),
+        });
+        match step.await {
+            Ok(outcome) => return outcome,
+            Err(why) => monitor.update(|health| health.error = Some(why)),
+        }
+        while brake().is_some() {
+            tokio::time::sleep(BRAKING_PERIOD).await;
+        }
+        monitor.update(|health| health.error = None);
+    }
+}
+
+async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
+    match Connector::of(&intake.endpoint.table) {
+        Some(Connector::Datagen) => datagen::read(settings, intake).await,
+        Some(Connector::Files) => files::read(settings, intake).await,
+        Some(Connector::Kafka) => kafka::read(settings, intake).await,
+        Some(Connector::Mqtt) => mqtt::read(settings, intake).await,
+        Some(Connector::Nats) => nats::read(settings, intake).await,
+        Some(Connector::Sse) => sse::read(settings, intake).await,
+        Some(Connector::WebSocket) => websocket::read(settings, intake).await,
+        _ => bail!(crate::Fatal(
+            "only a node can read this connector\n  fix: use `freshet sql`".into()
+        )),
+    }
 }

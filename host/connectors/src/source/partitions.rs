@@ -27,7 +27,7 @@ impl Partitions {
         self.all.is_empty()
     }
 
-    /// Gives its number. From now on it holds the watermark back.
+    /// Gives its number. From now on it holds the watermark back. With no name, its time is not stored.
     pub fn add(&mut self, name: String) -> usize {
         let highest = self.earlier.remove(&name).unwrap_or(NO_WATERMARK);
         self.all.push(Partition { name, highest, is_idle: false });
@@ -46,7 +46,7 @@ impl Partitions {
     }
 
     pub(super) fn times(&self) -> BTreeMap<String, i64> {
-        let seen = self.all.iter().filter(|it| it.highest != NO_WATERMARK);
+        let seen = self.all.iter().filter(|it| it.highest != NO_WATERMARK && !it.name.is_empty());
         seen.map(|it| (it.name.clone(), it.highest)).collect()
     }
 

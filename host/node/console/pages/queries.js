@@ -5,6 +5,7 @@ import { badge, card, h, prose, table, tiles, update } from "../dom.js";
 import { bytes, clock, count } from "../format.js";
 
 const MOST_SHOWN = 200;
+const ENDED = ["finished", "cancelled"];
 
 /** @param {string} name @param {string} [words] @returns {HTMLElement} */
 export function queryLink(name, words = name) {
@@ -42,7 +43,8 @@ export function queries(root, signal) {
     const { entity, queries: all } = status;
     const found = all
       .filter((it) => `${it.name} ${it.asked_by} ${it.entity} ${it.state}`.includes(filter.value))
-      .reverse();
+      .reverse()
+      .sort((a, b) => Number(ENDED.includes(a.state)) - Number(ENDED.includes(b.state)));
     const rows = found
       .slice(0, MOST_SHOWN)
       .map((it) => [
@@ -67,13 +69,13 @@ export function queries(root, signal) {
         ["Running", having("running", "writing")],
         ["Waiting", having("waiting", "recovering")],
         ["Failed", having("failed")],
-        ["Ended", having("finished", "cancelled")],
+        ["Ended", having(...ENDED)],
       ]),
     );
     const headings = ["Query", "State", "Asked by", "Runs on", "Engine", "#PR", "#Results", "Note"];
     const more =
       found.length > MOST_SHOWN &&
-      h("p", { class: "muted" }, `The latest ${MOST_SHOWN} of ${count(found.length)}.`);
+      h("p", { class: "muted" }, `The first ${MOST_SHOWN} of ${count(found.length)}.`);
     update(
       list,
       table(

@@ -167,6 +167,7 @@ class Workbench {
     }
     this.hosts.set(query.name, host);
     const results = new Results(query.columns, query.updating, title);
+    results.order = query.order;
     results.help = () => queryLink(query.name, "Why is it silent?");
     results.draw();
     results

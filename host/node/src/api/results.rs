@@ -31,6 +31,8 @@ pub struct QueryDescription {
     /// The same, as a plan has them.
     pub schema: Vec<Field>,
     pub updating: bool,
+    /// In which its table is shown.
+    pub order: Vec<freshet_model::plan::SortKey>,
     /// The path of its results as server-sent events.
     pub events: String,
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! The likely cause of a query's silence. Faults come first, and then the way that a row takes.
 
 use crate::api::{Diagnosis, InputStatus, QueryStatus};
+use freshet_connectors::State;
 
 /// A query with a result, or a stream with a row, within so many seconds is not silent.
 const RECENT: f64 = 5.0;
@@ -43,6 +44,11 @@ impl Facts<'_> {
         self.inputs.iter().find_map(words).map(|words| (verdict, words))
     }
 
+    /// Whether a source that has not failed may be waiting for this very query.
+    fn holds_up(&self, input: &InputStatus) -> bool {
+        input.source.as_ref().is_some_and(|it| it.state == State::Running)
+            && input.lag_rows > Some(0)
+    }
     fn fault(&self) -> Option<Cause> {
         let QueryStatus { state, error, waiting_for, sink, .. } = self.query;
         let why = error.as_deref().unwrap_or_default();
@@ -76,9 +82,9 @@ impl Facts<'_> {
         let of_source = || {
             self.input("source", |it| {
                 Some(format!(
-                    "The source of `{}` has failed: {}",
+                    "The source of `{}` gives no rows: {}",
                     it.stream,
-                    it.source.as_ref()?.error.as_ref()?
+                    it.source.as_ref()?.error.as_ref().filter(|_| !self.holds_up(it))?
                 ))
             })
         };

@@ -77,7 +77,16 @@ pub(crate) struct Port {
 
 pub(crate) async fn serve(node: Arc<Node>, port: TcpListener) -> Result<Port> {
     node.home.token()?;
-    let app = if node.is_head() { ROUTES.clone() } else { Router::new().fallback(portal::forward) };
+    let app = if node.is_head() {
+        ROUTES.clone()
+    } else {
+        // It could check a webhook's token only after it had taken in the body.
+        let refusal = "a processor takes no webhooks\n  fix: send them to the entity's first node";
+        let refuse = async move || problem(StatusCode::FORBIDDEN, refusal.to_owned());
+        Router::new()
+            .route("/v1/hooks/{name}", axum::routing::any(refuse))
+            .fallback(portal::forward)
+    };
     let app = app
         .merge(local::guarded())
         .layer(middleware::from_fn_with_state(node.home.clone(), authorize));

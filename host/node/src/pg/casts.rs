@@ -6,6 +6,7 @@ use freshet_sql::lexemes;
 const TYPES: &[(&str, &str)] = &[
     ("bool", "BOOLEAN"),
     ("bytea", "BYTES"),
+    ("float", "DOUBLE"),
     ("float4", "FLOAT"),
     ("float8", "DOUBLE"),
     ("int2", "SMALLINT"),
@@ -13,6 +14,7 @@ const TYPES: &[(&str, &str)] = &[
     ("int8", "BIGINT"),
     ("numeric", "DECIMAL(38, 18)"),
     ("text", "STRING"),
+    ("time", "TIME(6)"),
     ("timestamptz", "TIMESTAMP_LTZ"),
 ];
 
@@ -35,9 +37,9 @@ fn first(sql: &str) -> Option<String> {
     let name = (colons..words.len()).find(|&at| !words[at].starts_with(':'))?;
     let has_size = words.get(name + 1) == Some(&"(");
     let end = if has_size { (name..words.len()).find(|&at| words[at] == ")")? } else { name };
-    let known = TYPES
-        .iter()
-        .find(|(it, _)| it.eq_ignore_ascii_case(words[name]) && !(has_size && *it == "numeric"));
+    let known = TYPES.iter().find(|(it, _)| {
+        it.eq_ignore_ascii_case(words[name]) && !(has_size && ["numeric", "time"].contains(it))
+    });
     let (kind, size) =
         (known.map_or(words[name], |it| it.1), &sql[places[name].end..places[end].end]);
     let (before, value) =

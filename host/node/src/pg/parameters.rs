@@ -104,7 +104,7 @@ fn literal(kind: &Type, text: Option<&str>, is_count: bool) -> Result<String> {
                 is_decimal(text) && text.matches('.').count() <= 1,
                 "it is no plain number\n  fix: send it with no exponent, or as a float"
             );
-            return Ok(text.to_owned());
+            return Ok(format!("({text})"));
         }
         (&Type::BYTEA, Some(text)) => {
             let digits =

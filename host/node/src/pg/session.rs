@@ -133,7 +133,7 @@ impl Session {
                     "a prepared statement is one statement\n  fix: send them one by one"
                 );
                 ensure!(
-                    self.statements.len() < MAX_NAMED,
+                    self.statements.len() < MAX_NAMED || parse.name.is_none(),
                     "a session has at most {MAX_NAMED} prepared statements\n  fix: close some"
                 );
                 types.resize(types.len().max(parameters::count(&sql)?), 0);
@@ -227,6 +227,11 @@ impl Session {
                     _ => {}
                 }
                 (*tag).to_owned()
+            }
+            Prepared::Deallocate(name) => {
+                self.statements
+                    .retain(|it, _| it.is_empty() || name.as_ref().is_some_and(|name| name != it));
+                "DEALLOCATE".to_owned()
             }
             Prepared::Change(sql) => {
                 let (tag, notice) = block_in_place(|| self.planner.change(sql))?;

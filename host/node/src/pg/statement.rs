@@ -28,6 +28,8 @@ pub(super) enum Prepared {
     Empty,
     /// It is only answered, with this tag.
     Nothing(&'static str),
+    /// A prepared statement, or all.
+    Deallocate(Option<String>),
     Change(String),
     Rows(Box<Rows>),
 }
@@ -87,7 +89,10 @@ impl Planner {
             ["BEGIN" | "START", ..] => Prepared::Nothing("BEGIN"),
             ["COMMIT" | "END", ..] => Prepared::Nothing("COMMIT"),
             ["ROLLBACK" | "ABORT", ..] => Prepared::Nothing("ROLLBACK"),
-            ["DEALLOCATE", ..] => Prepared::Nothing("DEALLOCATE"),
+            ["DEALLOCATE" | "DISCARD", .., "ALL"] => Prepared::Deallocate(None),
+            ["DEALLOCATE", .., _] => {
+                Prepared::Deallocate(lexemes(sql).pop().map(|it| unquoted(&sql[it]).to_owned()))
+            }
             ["SET", "TIME", "ZONE", _] | ["SET", "TIMEZONE", "TO" | "=", _] => {
                 let zone = lexemes(sql).pop().map_or("", |it| unquoted(&sql[it]));
                 Prepared::Change(format!("SET 'table.local-time-zone' = {}", quoted(zone)))

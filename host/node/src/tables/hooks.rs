@@ -10,14 +10,8 @@ use freshet_formats::MessageDecoder;
 use freshet_model::{Table, Zone};
 use tokio::task::block_in_place;
 
-/// Under a `key` that has been used, it adds nothing.
-pub(crate) async fn receive(
-    node: &Node,
-    name: &str,
-    token: &str,
-    key: Option<&str>,
-    body: &[u8],
-) -> Result<Appended> {
+/// The table that takes webhooks with this token.
+pub(crate) fn admit(node: &Node, name: &str, token: &str) -> Result<Table> {
     let table = super::find(node, name).filter(|it| Connector::of(it) == Some(Connector::Webhook));
     let settings = table
         .as_ref()
@@ -27,8 +21,16 @@ pub(crate) async fn receive(
     });
     // A stranger is not told which tables there are.
     let refusal = "no table of that name takes webhooks with this token\n  fix: send its 'webhook.token' as `Authorization: Bearer TOKEN`";
-    let table = table.filter(|_| is_allowed).ok_or(Forbidden(refusal.into()))?;
+    Ok(table.filter(|_| is_allowed).ok_or(Forbidden(refusal.into()))?)
+}
 
+/// Under a `key` that has been used, it adds nothing.
+pub(crate) async fn receive(
+    node: &Node,
+    table: Table,
+    key: Option<&str>,
+    body: &[u8],
+) -> Result<Appended> {
     let rows_of = Table { options: freshet_connectors::row_options(&table), ..table.clone() };
     let mut decoder = MessageDecoder::new(&rows_of, &Zone::default()).map_err(Error::msg)?;
     let tables = &node.head()?.tables;

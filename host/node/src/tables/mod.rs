@@ -22,7 +22,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use tokio::task::block_in_place;
 
-pub(crate) use hooks::receive;
+pub(crate) use hooks::{admit, receive};
 pub(crate) use reading::{Sources, entrust};
 pub(crate) use resting::resume;
 
@@ -208,6 +208,17 @@ pub(crate) async fn set_options(
         !options.contains_key("connector"),
         "a table keeps its connector\n  fix: drop it, and create it again"
     );
+    // A file's sink learns from its open file how far it has come.
+    let is_of_files = |key: &&String| {
+        Connector::of(&table) == Some(Connector::Files) && !key.contains("rolling-policy")
+    };
+    if let Some((key, query)) =
+        options.keys().find(is_of_files).zip(sinks::writing_to(node, &table.name))
+    {
+        bail!(
+            "'{key}' cannot change while query `{query}` writes the table's files\n  fix: stop it with `freshet cancel {query}`"
+        );
+    }
     for (key, value) in options {
         match value.is_empty() && table.options.contains_key(&key) {
             true => table.options.remove(&key),

@@ -6,9 +6,10 @@ use crate::node::Node;
 use crate::streams::{self, OwnedStream};
 use crate::{access, lock};
 use anyhow::{Context, Result, ensure};
-use freshet_connectors::{BadMessage, Connector, Destination, Health, State};
+use freshet_connectors::{BadMessage, Brake, Connector, Destination, Health, State};
 use freshet_federation::frames::Start;
 use freshet_federation::interest::Interest;
+use freshet_federation::queries::Measure;
 use freshet_federation::{EntityId, StreamId, is_private};
 use freshet_model::clock::SourceClock;
 use freshet_model::{Plan, Segment, Table, Zone};
@@ -127,7 +128,7 @@ pub(super) fn start(node: &Arc<Node>, table: &Table) -> Result<()> {
         return Ok(());
     };
     if !sources.contains_key(&table.name) && Connector::of(table) != Some(Connector::Webhook) {
-        let log = Log { node: Arc::downgrade(node), table: table.clone(), stream };
+        let log = Log { node: Arc::downgrade(node), table: table.clone(), id, stream };
         let endpoint = super::endpoint(node, table.clone(), id.to_string(), Zone::default());
         sources.insert(
             table.name.clone(),
@@ -168,10 +169,43 @@ pub(crate) async fn entrust(node: &Node, plan: &Plan, entity: EntityId) -> Resul
 struct Log {
     node: Weak<Node>,
     table: Table,
+    id: StreamId,
     stream: Arc<OwnedStream>,
 }
 
+/// The running query that is furthest behind in a stream, and where it is.
+fn slowest_reader(node: &Node, stream: StreamId) -> Option<(u64, String)> {
+    let queries = node.head().ok()?.asked.all();
+    let places = queries.iter().filter(|it| it.is_running()).filter_map(|query| {
+        let own = query.request.origins.iter().enumerate().filter(|(_, it)| it.stream == stream);
+        let reached = |at: usize| query.log.summary().progress?.offsets.get(at).copied();
+        Some((own.map(|(at, origin)| reached(at).unwrap_or(origin.offset)).min()?, query))
+    });
+    places
+        .min_by_key(|(offset, _)| *offset)
+        .map(|(offset, query)| (offset, query.request.name.clone()))
+}
+
 impl Destination for Log {
+    /// A backlog can be read faster than a query takes it, and would push unread rows out of the log.
+    fn brake(&self) -> Brake {
+        let (node, id, stream, mut free_until) =
+            (self.node.clone(), self.id, self.stream.clone(), 0);
+        Box::new(move || {
+            let Measure { next_offset, row_bytes, .. } = stream.measure();
+            let node = node.upgrade().filter(|_| next_offset >= free_until && row_bytes > 0)?;
+            let lead = (node.options.log_retention.bytes / 3 / row_bytes).max(1);
+            let (_, query) = slowest_reader(&node, id)
+                .filter(|(offset, _)| next_offset > offset + lead)
+                .or_else(|| {
+                    free_until = next_offset + lead / 16;
+                    None
+                })?;
+            Some(format!(
+                "it waits for query `{query}`, which is far behind\n  fix: if that lasts, see `freshet explain {query}`"
+            ))
+        })
+    }
     fn standing(&mut self) -> Result<(SourceClock, Vec<u8>)> {
         Ok(self.stream.standing())
     }

@@ -60,7 +60,10 @@ pub fn lexemes(text: &str) -> Vec<std::ops::Range<usize>> {
         match is_whole.then(|| lexer.token()) {
             Some(Ok(Token::End)) => return found,
             Some(_) if lexer.at > start => found.push(start..lexer.at),
-            _ => return [found, vec![start..text.len()]].concat(),
+            _ => {
+                found.push(start..text.len());
+                return found;
+            }
         }
     }
 }

@@ -218,7 +218,10 @@ impl Parser<'_> {
             table.options = self.parenthesized_list(Self::option)?;
         }
         match self.eat_any(&["AS", "LIKE"]) {
-            Some("AS") => Err(table.name.span.unsupported("CREATE TABLE AS", "use CREATE VIEW")),
+            Some("AS") => Err(table.name.span.unsupported(
+                "CREATE TABLE AS",
+                "use CREATE VIEW, or CREATE TABLE and then INSERT INTO",
+            )),
             Some(_) => Err(table.name.span.unsupported("CREATE TABLE LIKE", "list the columns")),
             None => Ok(table),
         }

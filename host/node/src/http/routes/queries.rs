@@ -154,6 +154,7 @@ pub(super) fn description(node: &Node, query: &AskedQuery) -> anyhow::Result<Que
         columns: ColumnEntry::all(&plan.output().schema),
         schema: plan.output().schema.clone(),
         updating: plan.output().updating,
+        order: plan.order.clone(),
         events: format!("/v1/queries/{}/events?id={}", query.request.name, query.id),
         status: crate::status::asked(node, query),
     })

@@ -150,9 +150,18 @@ async fn receive_hook(
     Extension(node): Here,
     Path(name): Name,
     Query(by): Query<Hook>,
-    body: Bytes,
+    body: axum::body::Body,
 ) -> Answer<Appended> {
-    Ok(Json(tables::receive(&node, &name, &by.token, by.key.as_deref(), &body).await?))
+    // First, so that a stranger cannot have the node hold a body.
+    let table = tables::admit(&node, &name, &by.token)?;
+    let body = axum::body::to_bytes(body, MAX_BODY_BYTES).await;
+    let body = body.map_err(|why| {
+        anyhow::anyhow!(
+            "the body: {why}\n  fix: send it whole, in at most {} MiB",
+            MAX_BODY_BYTES >> 20
+        )
+    })?;
+    Ok(Json(tables::receive(&node, table, by.key.as_deref(), &body).await?))
 }
 
 fn secrets(node: &Node) -> anyhow::Result<SecretStore> {
