@@ -142,6 +142,7 @@ pub async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
                     format!("message {} of `{name}`", info.stream_sequence)
                 })?;
                 (place.next, backlog) = (info.stream_sequence + 1, Some(info.pending));
+                intake.is_behind = info.pending > 0;
             }
             Ok(())
         });

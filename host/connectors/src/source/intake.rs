@@ -23,6 +23,8 @@ pub const GATHERED_BYTES: usize = 2 << 20;
 const GATHERED_ROWS: usize = 16_384;
 const TIME_TO_GATHER: Duration = Duration::from_millis(20);
 const TIME_FOR_THE_NEXT: Duration = Duration::from_millis(1);
+/// A source that is behind waits so many times as long, since its broker idles during each write.
+const PATIENCE_WHEN_BEHIND: u32 = 5;
 /// Rows that take more are stored in several writes, so that each fits a link's frame.
 const MAX_SEGMENT_BYTES: usize = 6 << 20;
 const MAX_SEGMENT_ROWS: usize = 1 << 19;
@@ -47,6 +49,8 @@ pub struct Intake<'a> {
     /// Whether the source can be asked for a message again. If so, a bad one stops it; otherwise
     /// stopping would lose all that follow.
     pub can_replay: bool,
+    /// Whether more messages are known to wait.
+    pub is_behind: bool,
     pub partitions: Partitions,
     entity: &'a Entity,
     destination: &'a mut dyn Destination,
@@ -78,6 +82,7 @@ impl<'a> Intake<'a> {
             monitor,
             table: super::of_rows(&endpoint.table),
             can_replay: false,
+            is_behind: false,
             partitions: Partitions::default(),
             entity,
             destination,
@@ -187,7 +192,11 @@ impl<'a> Intake<'a> {
         let rows = self.decoder.as_ref().map_or(0, MessageDecoder::rows);
         rows >= GATHERED_ROWS
             || self.gathered_bytes >= GATHERED_BYTES
-            || since.elapsed() >= TIME_TO_GATHER
+            || since.elapsed() >= self.patient(TIME_TO_GATHER)
+    }
+
+    fn patient(&self, time: Duration) -> Duration {
+        if self.is_behind { PATIENCE_WHEN_BEHIND * time } else { time }
     }
 
     /// Waits for an item, and takes those that follow it closely. Even after an error, what was
@@ -207,7 +216,7 @@ impl<'a> Intake<'a> {
             let mut coming = pin!(items.next());
             next = match (&mut coming).now_or_never() {
                 Some(next) => next,
-                None => match tokio::time::timeout(TIME_FOR_THE_NEXT, coming).await {
+                None => match tokio::time::timeout(self.patient(TIME_FOR_THE_NEXT), coming).await {
                     Ok(next) => next,
                     Err(_) => return Ok(()),
                 },
