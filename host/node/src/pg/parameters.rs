@@ -176,7 +176,7 @@ mod tests {
             bound("SELECT '$1', $1 -- $1", Type::TEXT, "'; DROP").unwrap(),
             "SELECT '$1',  '''; DROP'  -- $1"
         );
-        assert_eq!(bound("SELECT 1-$1", Type::INT4, "-5").unwrap(), "SELECT 1- -5 ");
+        assert_eq!(bound("SELECT 1-$1", Type::INT4, "-5").unwrap(), "SELECT 1- (-5) ");
         for kind in [Type::INT4, Type::NUMERIC, Type::BYTEA] {
             assert_eq!(bound("SELECT $1", kind, "1 OR TRUE"), None);
         }
