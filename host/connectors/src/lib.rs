@@ -26,7 +26,7 @@ pub use declaration::{Connector, Credentials, check_table, row_options, spells_o
 pub use health::{Health, State};
 pub use settings::{Secrets, Settings, check_secret_name};
 pub use sink::{Outbox, Sink, check_sink, start_sink, start_writing};
-pub use source::{BadMessage, Brake, Destination, check_source, is_bounded, start_source};
+pub use source::{BadMessage, Brake, Destination, check_source, is_bounded, of_rows, start_source};
 pub use worker::{Fatal, Worker};
 
 use freshet_model::{Table, Zone};

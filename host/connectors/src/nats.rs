@@ -104,7 +104,6 @@ struct Place {
 
 pub async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
     let Some(name) = settings.get("stream") else { return read_subject(settings, intake).await };
-    intake.can_replay = true;
     let Connection { client, troubles } = connect(settings).await?;
     let stream = open_stream(&jetstream::new(client.clone()), name).await?;
     let (created, state) =

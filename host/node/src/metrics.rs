@@ -250,24 +250,17 @@ impl Families {
         );
         let (directory, own) = (node.directory(), node.name_of(node.id));
         for query in running {
-            let (labels, progress) = (
-                [("query", query.request.name.as_str()), ("asked_by", &own)],
-                query.log.summary().progress,
-            );
+            let labels = [("query", query.request.name.as_str()), ("asked_by", &own)];
             self.add(
                 ("query_watermark_seconds", "How far its results are complete, since 1970."),
                 &labels,
-                progress.as_ref().and_then(|it| seconds(it.watermark)),
+                query.log.summary().progress.and_then(|it| seconds(it.watermark)),
             );
             // A query may read one stream twice.
             let mut lags = BTreeMap::<_, u64>::new();
-            for (at, origin) in query.request.origins.iter().enumerate() {
-                let reached = progress
-                    .as_ref()
-                    .and_then(|it| it.offsets.get(at).copied())
-                    .unwrap_or(origin.offset);
-                if let Some(end) = ends.get(&origin.stream) {
-                    let lag = lags.entry(directory.name_of_stream(origin.stream)).or_default();
+            for (stream, reached) in query.reached() {
+                if let Some(end) = ends.get(&stream) {
+                    let lag = lags.entry(directory.name_of_stream(stream)).or_default();
                     *lag = end.saturating_sub(reached).max(*lag);
                 }
             }

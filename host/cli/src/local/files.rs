@@ -122,9 +122,7 @@ impl Catalog for Files {
             self.add(Table::new(input, Vec::new())).map_err(|error| error.to_string())?;
         }
         // A plan may go to another engine, which has no need of addresses and credentials.
-        Ok(self
-            .table_named(name)
-            .map(|table| Table { options: row_options(table), ..table.clone() }))
+        Ok(self.table_named(name).map(freshet_connectors::of_rows))
     }
 
     fn table_names(&mut self) -> Vec<String> {

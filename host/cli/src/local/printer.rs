@@ -5,6 +5,7 @@ use crate::outcome::{pass_on, warn};
 use anyhow::{Result, bail};
 use freshet_entity::Results;
 use freshet_formats::{Emit, Output, OutputFormat, ResultWriter};
+use freshet_model::Batch;
 use freshet_model::results::{Event, LateRows};
 use indicatif::{ProgressBar, ProgressDrawTarget};
 use std::io::{self, IsTerminal};
@@ -65,19 +66,11 @@ impl Printer {
                 None => target.flush().map(|()| self.results.next_event())?,
             };
             self.warned.try_iter().for_each(|warning| self.warn(warning));
-            if let Event::Rows(batch) = &event {
-                rows += batch.rows as u64;
-            }
             match event {
-                Event::Rows(batch) => match &mut target {
-                    Target::Sink(sink) => sink.write(batch),
-                    Target::Printed { writer, shares_terminal } => {
-                        if *shares_terminal && !self.progress.is_hidden() {
-                            self.hide_progress();
-                        }
-                        writer.write(&batch)?;
-                    }
-                },
+                Event::Rows(batch) => {
+                    rows += batch.rows as u64;
+                    self.pass_to(&mut target, batch)?;
+                }
                 Event::Progress(_) => {}
                 Event::Warning(text) => self.progress.suspend(|| pass_on(&text)),
                 Event::Late(total) => late = total,
@@ -99,6 +92,18 @@ impl Printer {
         }
     }
 
+    fn pass_to(&self, target: &mut Target, batch: Batch) -> Result<()> {
+        match target {
+            Target::Sink(sink) => sink.write(batch),
+            Target::Printed { writer, shares_terminal } => {
+                if *shares_terminal && !self.progress.is_hidden() {
+                    self.hide_progress();
+                }
+                writer.write(&batch)?;
+            }
+        }
+        Ok(())
+    }
     fn warn(&self, warning: String) {
         self.progress.suspend(|| warn(warning));
     }

@@ -161,7 +161,7 @@ impl Follower {
         if !is_same && !is_named {
             return Ok(false);
         } else if !is_same {
-            (place.bytes, place.lines) = (0, 0);
+            place.start_over();
             self.decoders.remove(&inode);
         }
         place.recognise(&file, &metadata)?;

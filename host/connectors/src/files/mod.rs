@@ -48,7 +48,6 @@ struct Place {
 }
 
 pub async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
-    intake.can_replay = true;
     let path = path_in(settings)?;
     if let Some(interval) = settings.time(MONITOR_INTERVAL)? {
         return follow::follow(path, interval, intake).await;

@@ -75,8 +75,17 @@ impl Place {
             && (known == 0 || fingerprint(file, known)? == self.fingerprint))
     }
 
+    /// For a file that has been written over.
+    pub fn start_over(&mut self) {
+        (self.bytes, self.lines, self.fingerprint) = Default::default();
+    }
+
+    /// For a file that it [is in](Self::is_in), or after it has started over.
     pub fn recognise(&mut self, file: &File, metadata: &Metadata) -> Result<()> {
-        self.fingerprint = fingerprint(file, metadata.len().min(FINGERPRINT_BYTES))?;
+        let length = metadata.len().min(FINGERPRINT_BYTES);
+        if length != self.fingerprint.0 {
+            self.fingerprint = fingerprint(file, length)?;
+        }
         self.born = birth(metadata);
         Ok(())
     }

@@ -59,7 +59,6 @@ struct Reader {
 }
 
 pub async fn read(settings: &Settings, intake: &mut Intake<'_>) -> Result<()> {
-    intake.can_replay = true;
     let mut config = super::config(settings, USUAL)?;
     if config.get("auto.offset.reset") == Some("none") {
         config.set("auto.offset.reset", "error");

@@ -46,9 +46,7 @@ pub struct Intake<'a> {
     pub monitor: &'a Monitor,
     /// With only the options that say how its rows are written down.
     pub table: Table,
-    /// Whether the source can be asked for a message again. If so, a bad one stops it; otherwise
-    /// stopping would lose all that follow.
-    pub can_replay: bool,
+
     /// Whether more messages are known to wait.
     pub is_behind: bool,
     pub partitions: Partitions,
@@ -81,7 +79,7 @@ impl<'a> Intake<'a> {
             endpoint,
             monitor,
             table: super::of_rows(&endpoint.table),
-            can_replay: false,
+
             is_behind: false,
             partitions: Partitions::default(),
             entity,
@@ -164,7 +162,7 @@ impl<'a> Intake<'a> {
             let content = content[..content.len().min(MAX_MESSAGE_BYTES)].to_vec();
             self.gathered_bytes += content.len() + words.len();
             self.rejected.push(BadMessage { place, problem, content });
-        } else if self.can_replay {
+        } else if super::can_replay(&self.endpoint.table) {
             bail!(Fatal(match self.endpoint.is_passing {
                 true => words,
                 false => format!(

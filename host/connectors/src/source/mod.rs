@@ -51,7 +51,7 @@ pub struct BadMessage {
 }
 
 /// The table as its rows' decoder is to see it.
-fn of_rows(table: &Table) -> Table {
+pub fn of_rows(table: &Table) -> Table {
     Table { options: row_options(table), ..table.clone() }
 }
 
@@ -106,7 +106,9 @@ pub fn start_source(
     Worker::start(move |monitor| {
         async move {
             let attempt = async |settings: &Settings| {
-                let brake = can_wait(&endpoint.table).then(|| destination.brake());
+                let can_wait = can_replay(&endpoint.table)
+                    || Connector::of(&endpoint.table) == Some(Connector::Datagen);
+                let brake = can_wait.then(|| destination.brake());
                 let intake = &mut Intake::open(&endpoint, &entity, &mut *destination, &monitor)?;
                 held_by(brake, &monitor, read(settings, intake)).await
             };
@@ -118,10 +120,12 @@ pub fn start_source(
     })
 }
 
-fn can_wait(table: &Table) -> bool {
+/// Whether the source can be asked for a message again. If so, a bad one stops it; otherwise
+/// stopping would lose all that follow.
+fn can_replay(table: &Table) -> bool {
     match Connector::of(table) {
         Some(Connector::Nats) => table.options.contains_key("stream"),
-        other => matches!(other, Some(Connector::Datagen | Connector::Files | Connector::Kafka)),
+        other => matches!(other, Some(Connector::Files | Connector::Kafka)),
     }
 }
 

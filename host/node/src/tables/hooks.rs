@@ -31,7 +31,7 @@ pub(crate) async fn receive(
     key: Option<&str>,
     body: &[u8],
 ) -> Result<Appended> {
-    let rows_of = Table { options: freshet_connectors::row_options(&table), ..table.clone() };
+    let rows_of = freshet_connectors::of_rows(&table);
     let mut decoder = MessageDecoder::new(&rows_of, &Zone::default()).map_err(Error::msg)?;
     let tables = &node.head()?.tables;
     let note = |change: &dyn Fn(&mut Health)| {

@@ -177,9 +177,8 @@ struct Log {
 fn slowest_reader(node: &Node, stream: StreamId) -> Option<(u64, String)> {
     let queries = node.head().ok()?.asked.all();
     let places = queries.iter().filter(|it| it.is_running()).filter_map(|query| {
-        let own = query.request.origins.iter().enumerate().filter(|(_, it)| it.stream == stream);
-        let reached = |at: usize| query.log.summary().progress?.offsets.get(at).copied();
-        Some((own.map(|(at, origin)| reached(at).unwrap_or(origin.offset)).min()?, query))
+        let own = query.reached().into_iter().filter(|(read, _)| *read == stream);
+        Some((own.map(|(_, offset)| offset).min()?, query))
     });
     places
         .min_by_key(|(offset, _)| *offset)

@@ -137,6 +137,12 @@ impl AskedQuery {
         self.interrupted.notify_one();
     }
 
+    /// Each source's stream, and the offset up to which its results are complete.
+    pub fn reached(&self) -> Vec<(freshet_federation::StreamId, u64)> {
+        let offsets = self.log.summary().progress.map(|it| it.offsets).unwrap_or_default();
+        let origins = self.request.origins.iter().enumerate();
+        origins.map(|(at, it)| (it.stream, offsets.get(at).copied().unwrap_or(it.offset))).collect()
+    }
     /// Where it began in each of its streams.
     pub fn origins(&self) -> Vec<Origin> {
         lock(&self.origins).clone()
